@@ -1,0 +1,55 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+DEMO := runs/demo
+# For code that imports TensorFlow itself, which otherwise opens with a screen of notices.
+QUIET := TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=0
+
+.PHONY: demo install test test-slow notebooks lock
+
+demo: $(INSTALLED)
+	$(BIN)/ner-app classify 'Slow, but worth it.' 'It was not good.' 'The meeting is on Tuesday.'
+	$(BIN)/ner-app train ner samples/ner/train.conll --dev samples/ner/dev.conll \
+		--out $(DEMO)/tagger --overwrite
+	$(BIN)/ner-app evaluate $(DEMO)/tagger samples/ner/test.conll
+	$(BIN)/ner-app tag --model $(DEMO)/tagger \
+		'He said, "Teddy Roosevelt was a great President!"' 'He said, "Teddy bears are on sale!"'
+	$(BIN)/ner-app export $(DEMO)/tagger --format savedmodel --out $(DEMO)/saved-model --overwrite
+	$(QUIET) $(BIN)/python examples/call_saved_model.py $(DEMO)/saved-model \
+		'Amina Yusuf flew from Nairobi to London.'
+	$(BIN)/ner-app train sentiment samples/sentiment/train.csv --dev samples/sentiment/dev.csv \
+		--out $(DEMO)/classifier --overwrite
+	$(BIN)/ner-app evaluate $(DEMO)/classifier samples/sentiment/test.csv
+	$(BIN)/ner-app classify --model $(DEMO)/classifier --explain \
+		'A wonderful meal and friendly staff.' 'The room was dirty and the bed was awful.'
+
+install: $(INSTALLED)
+
+test: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+test-slow: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[teachers]'
+	$(BIN)/pytest -m slow
+
+# Runs each notebook again, and saves it with its outputs.
+notebooks: $(INSTALLED)
+	$(QUIET) PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace notebooks/*.ipynb
+
+# Keeps the pins that still fit pyproject.toml; `make lock LOCK_FLAGS=--upgrade` renews them all.
+lock: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+		--system-certs --no-header --no-annotate --quiet $(LOCK_FLAGS) -o requirements.lock
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(INSTALLED): requirements.lock pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.lock -e .
+	touch $@

@@ -1,0 +1,3 @@
+from ner_app.cli import main
+
+main()

@@ -1,0 +1,94 @@
+"""The `convert` and `inspect` commands."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ner_app.cli import options
+from ner_app.data.options import ReadOptions
+from ner_app.text.schemes import SCHEMES
+
+Task = Annotated[
+    Literal["ner", "sentiment"], typer.Argument(metavar="TASK", help="ner or sentiment.")
+]
+Data = Annotated[
+    list[str],
+    typer.Argument(metavar="DATA...", help="Files, folders or hf://datasets/owner/name:split."),
+]
+SplitCharacters = Annotated[
+    str, typer.Option(metavar="CHARS", help="Also cut raw text into tokens at these characters.")
+]
+
+
+@options.with_flags(options.reading_labelled)
+def convert(
+    task: Task,
+    data: Data,
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FORMAT",
+            help="jsonl, conll, csv, tsv, xlsx, datasets or label-studio. "
+            "By default the suffix of --output decides, or else jsonl.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "--out", metavar="PATH", help="Write here, not to standard output."
+        ),
+    ] = None,
+    scheme: Annotated[
+        str, typer.Option(metavar="NAME", help=f"For tags: {', '.join(SCHEMES)}.")
+    ] = "iob2",
+    split_characters: SplitCharacters = "",
+    **flags: Any,
+) -> None:
+    """Write labelled data, as it was understood, in another format."""
+    from ner_app.data.converting import check_target, write_corpus
+    from ner_app.data.outputs import format_for
+    from ner_app.data.reading import read
+
+    to, scheme = (to or (output and format_for(output)) or "jsonl").lower(), scheme.lower()
+    if to in SCHEMES:
+        to, scheme = "conll", to
+    check_target(to, output, scheme)
+    reading = ReadOptions(**flags)
+    corpus = read(task, data, reading)
+    write_corpus(corpus, to, output, scheme=scheme, split_characters=split_characters)
+
+
+@options.with_flags(options.reading_labelled)
+def inspect(
+    task: Task,
+    data: Data,
+    dev: Annotated[
+        str | None, typer.Option(metavar="DATA", help="Also look for overlap with this data.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    split_characters: SplitCharacters = "",
+    vectors: Annotated[
+        str,
+        typer.Option(metavar="SOURCE", help="Whose coverage to measure, as for train; or none."),
+    ] = "en",
+    **flags: Any,
+) -> None:
+    """Show what is in labelled data, and what is wrong with it."""
+    from ner_app.analysis import inspection
+    from ner_app.data.reading import read, splits
+    from ner_app.encoding.vectors import load_vectors
+
+    reading = ReadOptions(**flags)
+    train, its_dev = splits(data[0]) if len(data) == 1 else (data, None)
+    dev_source = dev or its_dev
+    corpus = read(task, train, reading)
+    report = inspection.inspect(
+        task,
+        corpus,
+        None if dev_source is None else read(task, dev_source, reading),
+        vector_words=None if vectors == "none" else load_vectors(vectors).rows,
+        split_characters=split_characters,
+    )
+    print(json.dumps(report.to_dict(), indent=2) if as_json else report)

@@ -1,0 +1,84 @@
+"""The `audit` and `suggest` commands."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ner_app import api
+from ner_app.cli import options
+from ner_app.data.writers.streams import refuse_folder, text_output, to_json
+from ner_app.errors import DataError
+from ner_app.system import start_tensorflow
+
+log = logging.getLogger(__name__)
+
+
+@options.with_flags(options.reading_labelled)
+def audit(
+    model: options.Model,
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Labelled data to check.")],
+    folds: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="For MODEL's own training data: train N models like it, and have each judge the "
+            "part that it did not see.",
+        ),
+    ] = None,
+    from_model: Annotated[
+        str | None, typer.Option("--from", metavar="MODEL", help="Start the folds from this model.")
+    ] = None,
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="How many to show. Default: 50, or all in jsonl."),
+    ] = None,
+    output_format: Annotated[Literal["text", "jsonl"], typer.Option("--format")] = "text",
+    **reading: Any,
+) -> None:
+    """List the labels that are probably wrong."""
+    api.before_tensorflow.append(start_tensorflow)
+    found = api.audit(
+        model,
+        data[0] if len(data) == 1 else data,
+        folds=folds,
+        from_model=from_model,
+        **reading,
+    )
+    shown = found[:top] if top else found
+    if output_format == "text":
+        print(shown)
+    else:
+        with text_output(None) as stream:
+            stream.writelines(to_json(doubt.to_record()) + "\n" for doubt in shown)
+
+
+def suggest(
+    model: options.Model,
+    source: Annotated[
+        str,
+        typer.Option("--input", metavar="FILE", help="Unlabelled texts, in any form `tag` reads."),
+    ],
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE.json", help="Write here, not to standard output.")
+    ] = None,
+    count: Annotated[int, typer.Option(metavar="N", help="How many texts to choose.")] = 100,
+    text_column: options.TextColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    data_format: options.DataFormat = None,
+) -> None:
+    """Choose the texts most worth labelling, as Label Studio tasks."""
+    if output is not None:
+        refuse_folder(output)
+        if output.suffix.lower() != ".json" or output.resolve() == Path(source).resolve():
+            raise DataError(
+                "The tasks are one JSON list: give --output a new name ending in .json."
+            )
+    reading = {"text_column": text_column, "sheet": sheet, "encoding": encoding}
+    chosen = api.suggest(model, source, count=count, data_format=data_format, **reading)
+    with text_output(output) as stream:
+        stream.write("[\n" + ",\n".join(to_json(one.to_task()) for one in chosen) + "\n]\n")
+    rest = "--count asks for more" if len(chosen) == count else "any others are blank or repeats"
+    log.info(f"Chose {len(chosen):,} texts, the least certain first; {rest}.")

@@ -1,0 +1,68 @@
+"""The arguments and options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from ner_app.data.options import DATA_FORMATS
+
+Command = Callable[..., None]
+_PANEL = "Reading data (ordinary files need none of these)"
+
+
+def _option(name: str, metavar: str, description: str) -> object:
+    return typer.Option(name, metavar=metavar, help=description, rich_help_panel=_PANEL)
+
+
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model's folder, or a shipped model's name.")
+]
+TextColumn = Annotated[
+    str | None, _option("--text-column", "NAME", "The column of texts or tokens: name or number.")
+]
+LabelColumn = Annotated[
+    str | None, _option("--label-column", "NAME", "The column of labels, tags or spans.")
+]
+Sheet = Annotated[str | None, _option("--sheet", "NAME", "A workbook's sheet: name or number.")]
+Encoding = Annotated[
+    str | None, _option("--encoding", "NAME", "Such as utf-8 or cp1252. Detected if not given.")
+]
+DataFormat = Annotated[
+    str | None, _option("--data-format", "NAME", f"One of {', '.join(DATA_FORMATS)}.")
+]
+Labels = Annotated[
+    str | None, _option("--labels", "A,B,...", "Names for the integer labels 0, 1, ... in order.")
+]
+LabelMap = Annotated[
+    str | None,
+    _option("--label-map", "OLD=NEW,...", "Rename or merge labels. OLD=O drops an entity type."),
+]
+
+
+def reading_labelled(
+    *,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    data_format: DataFormat = None,
+    labels: Labels = None,
+    label_map: LabelMap = None,
+) -> None:
+    """The flags for labelled data. Each has the name of the `ReadOptions` field that it fills."""
+
+
+def with_flags(*groups: Command) -> Callable[[Command], Command]:
+    """Have typer fill a command's `**` argument from these functions' parameters."""
+
+    def extended(command: Command) -> Command:
+        parameters = list(inspect.signature(command).parameters.values())[:-1]
+        for group in groups:
+            parameters += inspect.signature(group).parameters.values()
+            command.__annotations__ |= group.__annotations__
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return command
+
+    return extended

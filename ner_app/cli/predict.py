@@ -1,0 +1,114 @@
+"""The `tag` and `classify` commands."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import ner_app
+from ner_app.cli import options
+from ner_app.cli.streaming import stream_results
+from ner_app.data.options import ReadOptions
+from ner_app.errors import ModelError
+
+_COMMAND_AND_KIND = {"ner": ("tag", "a tagger"), "sentiment": ("classify", "a classifier")}
+_FORMAT_HELP = "By default the suffix of --output decides, or else the kind of input."
+
+Texts = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="TEXT", help="With no text and no --input, standard input is read."),
+]
+Model = Annotated[
+    str, typer.Option(metavar="NAME", help="A model's folder, or a shipped model's name.")
+]
+Input = Annotated[
+    str | None,
+    typer.Option(
+        "--input",
+        metavar="FILE",
+        help="Lines of text, a table, JSON Lines or a folder; - is standard input.",
+    ),
+]
+Output = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write here instead of to standard output.")
+]
+Threads = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Threads for the model. Default: all cores.")
+]
+
+
+def tag(
+    texts: Texts = None,
+    model: Model = "en-ner",
+    source: Input = None,
+    output: Output = None,
+    output_format: Annotated[
+        Literal["text", "jsonl", "csv", "tsv", "xlsx", "conll", "html"] | None,
+        typer.Option("--format", help=_FORMAT_HELP),
+    ] = None,
+    min_score: Annotated[
+        float, typer.Option(min=0, max=1, metavar="X", help="Leave out less probable entities.")
+    ] = 0.0,
+    threads: Threads = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    data_format: options.DataFormat = None,
+) -> None:
+    """Find the entities in texts."""
+    tagger = _load("ner", model, threads)
+    stream_results(
+        tagger,
+        partial(tagger.pipe, min_score=min_score),
+        texts=texts,
+        source=source,
+        reading=ReadOptions(text_column, label_column, sheet, encoding, data_format),
+        output=output,
+        output_format=output_format,
+    )
+
+
+def classify(
+    texts: Texts = None,
+    model: Model = "en-sentiment",
+    source: Input = None,
+    output: Output = None,
+    output_format: Annotated[
+        Literal["text", "jsonl", "csv", "tsv", "xlsx", "html"] | None,
+        typer.Option("--format", help=_FORMAT_HELP),
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show how much each word moved the answer.")
+    ] = False,
+    threads: Threads = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    data_format: options.DataFormat = None,
+) -> None:
+    """Give each text a class, such as its sentiment."""
+    classifier = _load("sentiment", model, threads)
+    stream_results(
+        classifier,
+        partial(classifier.pipe, explain=explain),
+        texts=texts,
+        source=source,
+        reading=ReadOptions(text_column, label_column, sheet, encoding, data_format),
+        output=output,
+        output_format=output_format,
+    )
+
+
+def _load(task: str, name: str, threads: int | None) -> Any:
+    model = ner_app.load(name, threads=threads)
+    if model.task != task:
+        command, needed = _COMMAND_AND_KIND[task]
+        its_command, kind = _COMMAND_AND_KIND[model.task]
+        raise ModelError(
+            f"{name} is {kind}, and `{command}` needs {needed}. "
+            f"Run it with `ner-app {its_command}`, or choose another --model."
+        )
+    return model

@@ -1,0 +1,1 @@
+"""Each kind of container, opened as a table of rows."""

@@ -1,0 +1,61 @@
+"""What a user may say about a file when its content is not enough."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ner_app.errors import DataError
+
+DATA_FORMATS = (
+    "conll",
+    "csv",
+    "tsv",
+    "tsv-unquoted",
+    "json",
+    "jsonl",
+    "fasttext",
+    "label-first",
+    "text",
+    "xlsx",
+    "parquet",
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    text_column: str | None = None
+    label_column: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    data_format: str | None = None
+    labels: Sequence[str] | str | None = None
+    label_map: Mapping[str, str] | str | None = None
+
+    def __post_init__(self) -> None:
+        if self.data_format is not None and self.data_format not in DATA_FORMATS:
+            raise DataError(
+                f"--data-format {self.data_format} is unknown. "
+                f"Choose one of {', '.join(DATA_FORMATS)}."
+            )
+
+    def label_names(self) -> list[str]:
+        """The names of the integer labels, in order."""
+        names = self.labels.split(",") if isinstance(self.labels, str) else self.labels or ()
+        stripped = [str(name).strip() for name in names]
+        if not all(stripped):
+            raise DataError("--labels holds an empty name. Write it as --labels O,B-PER,I-PER.")
+        return stripped
+
+    def renames(self) -> dict[str, str]:
+        """The label map, as old name to new name."""
+        if not isinstance(self.label_map, str):
+            return {str(old): str(new) for old, new in (self.label_map or {}).items()}
+        renames = {}
+        for pair in filter(str.strip, self.label_map.split(",")):
+            old, _, new = (part.strip() for part in pair.partition("="))
+            if not old or not new:
+                raise DataError(
+                    f"--label-map cannot read {pair.strip()!r}. "
+                    "Write it as --label-map 1=negative,5=positive."
+                )
+            renames[old] = new
+        return renames

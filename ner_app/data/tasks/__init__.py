@@ -1,0 +1,1 @@
+"""What the rows of a table mean: examples of one task."""

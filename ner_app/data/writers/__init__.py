@@ -1,0 +1,1 @@
+"""Each format that examples and predictions are written in."""

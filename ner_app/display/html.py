@@ -1,0 +1,93 @@
+"""Results as HTML, for a notebook or a page. All text goes through `_text`, and stays text."""
+
+from collections.abc import Iterable
+from html import escape
+from typing import TYPE_CHECKING
+
+from ner_app.display.passages import Passage, inert, verdict, with_effects, with_entities
+from ner_app.display.tables import Block, Table
+
+if TYPE_CHECKING:
+    from ner_app.inference.results import Classification, Document
+
+_HUES = {"red": 0, "yellow": 42, "green": 135, "cyan": 185, "blue": 220, "magenta": 295}
+
+# Tints are translucent and the ink is inherited, so one style serves light and dark themes.
+_STYLE = """<style>
+.ner-app { line-height: 1.9 }
+.ner-app p { margin: .5em 0; min-height: 1em; white-space: pre-wrap; overflow-wrap: anywhere }
+.ner-app mark { color: inherit; padding: .15em .3em; border-radius: .3em;
+  -webkit-box-decoration-break: clone; box-decoration-break: clone }
+.ner-app mark small { margin-inline-start: .4em; font-size: .72em; font-weight: 700;
+  white-space: nowrap; unicode-bidi: isolate }
+.ner-app table { border-collapse: collapse; margin: 1em 0; table-layout: auto }
+.ner-app caption { caption-side: top; text-align: start; font-weight: 600; color: inherit }
+.ner-app table :is(th, td) { padding: .2em .8em; text-align: start; vertical-align: baseline;
+  border-bottom: 1px solid #8885 }
+.ner-app table .number { text-align: end; font-variant-numeric: tabular-nums }
+</style>"""
+# The other two classes keep a notebook from typesetting "$5 or $6" as mathematics.
+_OPENING = f'{_STYLE}\n<div class="ner-app tex2jax_ignore mathjax_ignore">\n'
+
+# A page is written in pieces, so that it can hold any number of documents.
+PAGE_START = f"""<!doctype html>
+<html>
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>ner-app</title>
+</head>
+<body style="font-family: system-ui, sans-serif; max-width: 56em; margin: 2em auto; padding: 0 1em">
+{_OPENING}"""
+PAGE_END = "</div>\n</body>\n</html>\n"
+
+
+def fragment(body: str) -> str:
+    """Wrap what the functions below return in its style, for a notebook."""
+    return f"{_OPENING}{body}\n</div>"
+
+
+def document(result: "Document") -> str:
+    return f'<p dir="auto">{_passage(with_entities(result.text, result.entities))}</p>'
+
+
+def classification(result: "Classification") -> str:
+    answer = _text(verdict(result.label, result.score))
+    return f"<p><strong>{answer}</strong>&emsp;<bdi>{_passage(with_effects(result))}</bdi></p>"
+
+
+def blocks(parts: Iterable[Block]) -> str:
+    return "\n".join(
+        f"<p>{_text(part)}</p>" if isinstance(part, str) else _table(part) for part in parts
+    )
+
+
+def _text(text: str) -> str:
+    return escape(inert(text))
+
+
+def _passage(passage: Passage) -> str:
+    drawn = []
+    for piece, mark in passage.pieces():
+        if mark is None:
+            drawn.append(_text(piece))
+        else:
+            tint = f"hsla({_HUES[mark.colour]}, 80%, 52%, {0.1 + 0.25 * mark.strength:.2f})"
+            note = f"<small>{_text(mark.note)}</small>"
+            drawn.append(f'<mark style="background: {tint}">{_text(piece)}{note}</mark>')
+    return "".join(drawn)
+
+
+def _table(table: Table) -> str:
+    attributes = ['class="number"' if n else 'dir="auto"' for n in table.numeric_columns()]
+
+    def row(tag: str, cells: list[Passage]) -> str:
+        pairs = zip(attributes, cells, strict=True)
+        return "<tr>" + "".join(f"<{tag} {a}>{_passage(c)}</{tag}>" for a, c in pairs) + "</tr>\n"
+
+    header, *rows = table.passages()
+    return (
+        f"<table><caption>{_text(table.title)}</caption>\n<thead>{row('th', header)}</thead>\n"
+        f"<tbody>{''.join(row('td', cells) for cells in rows)}</tbody></table>"
+    )

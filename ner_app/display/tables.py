@@ -1,0 +1,46 @@
+"""The tables of a report, before they are drawn for a terminal or a page."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ner_app.display.passages import Passage
+
+if TYPE_CHECKING:
+    from ner_app.scoring.labels import LabelScores
+
+Cell = str | int | float | Passage  # a float is a fraction, and is shown as a percentage
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    def numeric_columns(self) -> list[bool]:
+        first = self.rows[0] if self.rows else self.header
+        return [isinstance(cell, int | float) for cell in first]
+
+    def passages(self) -> list[list[Passage]]:
+        """The header and then each row, ready to draw."""
+        return [[_passage(cell) for cell in row] for row in (self.header, *self.rows)]
+
+
+Block = str | Table  # a report is a list of these: lines of prose, and tables
+
+
+def label_table(title: str, scores: Iterable[tuple[str, "LabelScores"]]) -> Table:
+    rows: list[list[Cell]] = [[name, s.precision, s.recall, s.f1, s.support] for name, s in scores]
+    return Table(title, ["Label", "Precision", "Recall", "F1", "Support"], rows)
+
+
+def confusion_table(confusion: Mapping[str, Mapping[str, int]]) -> Table:
+    rows: list[list[Cell]] = [[gold, *counts.values()] for gold, counts in confusion.items()]
+    return Table("Confusion matrix: gold in rows, predicted in columns", ["", *confusion], rows)
+
+
+def _passage(cell: Cell) -> Passage:
+    if isinstance(cell, Passage):
+        return cell
+    if isinstance(cell, str):
+        return Passage(cell)
+    return Passage(f"{cell:.2%}" if isinstance(cell, float) else f"{cell:,}")

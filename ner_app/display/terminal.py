@@ -1,0 +1,59 @@
+"""Results as text: `[Teddy Roosevelt](PER 0.99)`, in colour where a terminal shows it."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TextIO
+
+from ner_app.display.passages import Passage, inert, verdict, with_effects, with_entities
+from ner_app.display.tables import Block, Table
+
+if TYPE_CHECKING:
+    from ner_app.inference.results import Classification, Document
+
+# Written directly, because importing rich takes longer than tagging a sentence.
+_ANSI = {"red": 31, "green": 32, "yellow": 33, "blue": 94, "magenta": 35, "cyan": 36}
+_ONE_LINE = str.maketrans("\t\n", "  ")
+
+
+def shows_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def document(result: "Document", colour: bool = False) -> str:
+    return _passage(with_entities(result.text, result.entities), colour)
+
+
+def classification(result: "Classification", colour: bool = False) -> str:
+    answer = inert(verdict(result.label, result.score))
+    return f"{answer}\t{_passage(with_effects(result), colour)}"
+
+
+def blocks(parts: Iterable[Block]) -> str:
+    return "\n\n".join(inert(part) if isinstance(part, str) else _table(part) for part in parts)
+
+
+def _passage(passage: Passage, colour: bool = False) -> str:
+    drawn = []
+    for piece, mark in passage.pieces():
+        shown = inert(piece if mark is None else f"[{piece}]({mark.note})")
+        if colour and mark is not None:
+            bold = "1;" if mark.strength > 0.5 else ""
+            shown = f"\x1b[{bold}{_ANSI[mark.colour]}m{shown}\x1b[0m"
+        drawn.append(shown)
+    return "".join(drawn)
+
+
+def _table(table: Table) -> str:
+    from rich.cells import cell_len  # a Chinese character is two columns wide
+
+    rows = [[_passage(cell).translate(_ONE_LINE) for cell in row] for row in table.passages()]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    lines = [inert(table.title)]
+    for row in rows:
+        cells = []
+        for cell, width, numeric in zip(row, widths, table.numeric_columns(), strict=True):
+            padding = " " * (width - cell_len(cell))
+            cells.append(padding + cell if numeric else cell + padding)
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""A teacher labels plain text, and a recurrent student learns from it."""

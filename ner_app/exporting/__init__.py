@@ -1,0 +1,1 @@
+"""Models that stand alone: SavedModel, ONNX and .keras."""

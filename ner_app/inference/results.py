@@ -1,0 +1,87 @@
+"""What a model returns for one text."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ner_app.text.spans import Offsets
+
+
+@dataclass(slots=True)
+class Entity:
+    """A name in a text: `text` is the document's `text[start:end]`."""
+
+    start: int
+    end: int
+    label: str
+    text: str
+    score: float
+
+
+@dataclass(slots=True)
+class Document:
+    """A text and its entities, ordered by start."""
+
+    text: str
+    entities: list[Entity]
+    tokens: Offsets | None = None  # only when the source was tokenised
+
+    def to_record(self) -> dict[str, Any]:
+        """The record that `tag --format jsonl` writes."""
+        record: dict[str, Any] = {"text": self.text}
+        if self.tokens is not None:
+            record["tokens"] = [self.text[start:end] for start, end in self.tokens]
+        record["entities"] = [
+            {"start": e.start, "end": e.end, "label": e.label, "text": e.text, "score": e.score}
+            for e in self.entities
+        ]
+        return record
+
+    def _repr_html_(self) -> str:
+        from ner_app.display import html
+
+        return html.fragment(html.document(self))
+
+
+@dataclass(slots=True)
+class WordEffect:
+    """How much one word moved the answer.
+
+    `effect` is the fall in the predicted label's log-odds when the word is left out, so a
+    positive effect supports the answer.
+    """
+
+    start: int
+    end: int
+    text: str
+    effect: float
+
+
+@dataclass(slots=True)
+class Classification:
+    """A text and its most probable class. An empty text has no label and no score."""
+
+    text: str
+    label: str | None
+    score: float | None
+    probabilities: dict[str, float]
+    explanation: list[WordEffect] | None = None
+
+    def to_record(self) -> dict[str, Any]:
+        """The record that `classify --format jsonl` writes."""
+        record: dict[str, Any] = {
+            "text": self.text,
+            "label": self.label,
+            "score": self.score,
+            "probabilities": dict(self.probabilities),
+        }
+        if self.explanation is not None:
+            record["explanation"] = [
+                {"start": word.start, "end": word.end, "text": word.text, "effect": word.effect}
+                for word in self.explanation
+            ]
+        return record
+
+    def _repr_html_(self) -> str:
+        from ner_app.display import html
+
+        return html.fragment(html.classification(self))

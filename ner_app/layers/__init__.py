@@ -1,0 +1,19 @@
+"""Keras layers that need nothing else from this package. They run on the TensorFlow backend."""
+
+# Importing a module registers its layers, so that saved `.keras` files open.
+from ner_app.layers import pairs, pooling, words  # noqa: F401
+from ner_app.layers.bidirectional import DeepBidirectional
+from ner_app.layers.cell import Cell
+from ner_app.layers.cells import GRUCell, LSTMCell, RNNCell, SimplifiedGRUCell
+from ner_app.layers.crf import CRF, CRFLoss
+
+__all__ = [
+    "CRF",
+    "CRFLoss",
+    "Cell",
+    "DeepBidirectional",
+    "GRUCell",
+    "LSTMCell",
+    "RNNCell",
+    "SimplifiedGRUCell",
+]

@@ -1,0 +1,126 @@
+"""The deep stack: each layer reads both directions of the layer below."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from ner_app.layers import recurrence
+from ner_app.layers.cell import Cell, Gates
+from ner_app.layers.cells import CELLS, serializable
+from ner_app.layers.dropout import dropout
+from ner_app.layers.packing import Packing
+
+DIRECTIONS = ("forward", "backward")
+
+
+@serializable
+class DeepBidirectional(keras.layers.Layer):
+    """`[batch, time, features]` -> `[batch, time, 2 * units]`, with zeros at masked steps.
+
+    Args:
+        cell: `rnn`, `simplified-gru`, `gru`, `gru-reset-after`, `lstm`, or a subclass of `Cell`.
+        units: The size of each direction's state.
+        depth: The number of layers.
+        dropout: The share of each layer's inputs that training drops.
+        one_direction: Read forward only. The output is then `units` wide.
+        residual: Add each layer's input to its output, above the first layer.
+        cell_options: More arguments for the cell, such as `{"activation": "relu"}`.
+    """
+
+    def __init__(
+        self,
+        cell: str | type[Cell] = "lstm",
+        units: int = 128,
+        depth: int = 1,
+        dropout: float = 0.0,
+        one_direction: bool = False,
+        residual: bool = False,
+        cell_options: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if depth < 1 or not 0 <= dropout < 1:
+            raise ValueError(f"Need depth >= 1 and 0 <= dropout < 1, not {depth} and {dropout}.")
+        self.cell = cell if isinstance(cell, str) else keras.saving.get_registered_name(cell)
+        self.units, self.depth, self.dropout = units, depth, dropout
+        self.one_direction, self.residual = one_direction, residual
+        self.cell_options = dict(cell_options or {})
+        self.supports_masking = True
+        self.supports_jit = False  # XLA needs fixed shapes, and the batch shrinks as rows end
+        self.seed_generator = keras.random.SeedGenerator()
+        make = _cell_maker(cell)
+        directions = DIRECTIONS[:1] if one_direction else DIRECTIONS
+        self.width = units * len(directions)
+        #: `cells[layer][direction]`
+        self.cells = [
+            [
+                make(units, name=f"{way}_{level}", dtype=self.dtype_policy, **self.cell_options)
+                for way in directions
+            ]
+            for level in range(depth)
+        ]
+
+    def build(self, input_shape: Sequence[int | None]) -> None:
+        if len(input_shape) != 3:
+            raise ValueError(f"Expected inputs of [batch, time, features], not {input_shape}.")
+        for level, cells in enumerate(self.cells):
+            for cell in cells:
+                cell.build((None, self.width if level else input_shape[-1]))
+
+    def call(
+        self, inputs: tf.Tensor, mask: tf.Tensor | None = None, training: bool = False
+    ) -> tf.Tensor:
+        packing = _packing(inputs, mask)
+        *_, top = self._levels(packing.pack(inputs), packing, training)
+        return packing.unpack(top)
+
+    def gates(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> dict[str, Gates]:
+        """Every gate at every step: `gates(x)["forward_0"]["forget"]` is `[batch, time, units]`."""
+        packing = _packing(inputs, getattr(inputs, "_keras_mask", None) if mask is None else mask)
+        packed = packing.pack(tf.cast(inputs, self.compute_dtype))
+        found = {}
+        for cells, below in zip(self.cells, self._levels(packed, packing, False), strict=False):
+            for cell, turn in zip(cells, (tf.identity, packing.reverse), strict=False):
+                gates = recurrence.gate_values(cell, turn(below), packing)
+                found[cell.name] = {name: packing.unpack(turn(g)) for name, g in gates.items()}
+        return found
+
+    def _levels(self, packed: tf.Tensor, packing: Packing, training: bool) -> Iterator[tf.Tensor]:
+        """The input, then each layer's output."""
+        yield packed
+        for level, cells in enumerate(self.cells):
+            read = dropout(packed, self.dropout, self.seed_generator) if training else packed
+            outputs = [
+                turn(recurrence.run(cell, turn(read), packing))
+                for cell, turn in zip(cells, (tf.identity, packing.reverse), strict=False)
+            ]
+            joined = tf.concat(outputs, axis=1)
+            packed = packed + joined if self.residual and level else joined
+            yield packed
+
+    def compute_output_shape(self, input_shape: Sequence[int | None]) -> tuple[int | None, ...]:
+        return (*input_shape[:2], self.width)
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("cell", "units", "depth", "dropout", "one_direction", "residual", "cell_options")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+
+def _packing(inputs: tf.Tensor, mask: tf.Tensor | None) -> Packing:
+    return Packing(
+        tf.ones(tf.shape(inputs)[:2], tf.bool) if mask is None else tf.cast(mask, "bool")
+    )
+
+
+def _cell_maker(cell: str | type[Cell]) -> Callable[..., Cell]:
+    if isinstance(cell, str) and cell in CELLS:
+        return CELLS[cell]
+    found = keras.saving.get_registered_object(cell) if isinstance(cell, str) else cell
+    if not (isinstance(found, type) and issubclass(found, Cell)):
+        raise ValueError(
+            f"Unknown cell {cell!r}: use {', '.join(CELLS)}, or a subclass of Cell. To load a "
+            "model with your own cell, name its class in `custom_objects`."
+        )
+    return found

@@ -1,0 +1,152 @@
+"""A linear-chain conditional random field.
+
+A path's score is the sum of its tags' scores and of the transitions between them, and its
+probability is exp(score) / Z, where Z sums exp(score) over all legal paths.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ner_app.layers import chain
+from ner_app.layers.cells import serializable
+
+_FORBIDDEN = -1e4  # finite, for Keras's sake, yet its exponential is exactly 0
+
+
+@serializable
+class CRF(keras.layers.Layer):
+    """Scores each tag at each step. Train with `CRFLoss()`, and get tags from `crf.decode`.
+
+    The output is `[batch, time, tags + (tags + 1)²]`: the tags' scores, then a copy of the
+    transitions, because a Keras loss sees only a model's output.
+
+    Args:
+        tags: The number of tags, or their names. Given names in IOB2 or BIOES (`O`, `B-PER`, …),
+            illegal sequences get no probability.
+        scores_only: Leave the copy out, for a training loop that calls `log_likelihood` itself.
+    """
+
+    def __init__(self, tags: int | Sequence[str], scores_only: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.tags = tags if isinstance(tags, int) else list(tags)
+        self.tag_count = tags if isinstance(tags, int) else len(tags)
+        self.scores_only = scores_only
+        self.supports_masking = True
+
+    def build(self, input_shape: Sequence[int | None]) -> None:
+        count = self.tag_count
+        self.kernel = self.add_weight((input_shape[-1], count), "glorot_uniform", name="kernel")
+        self.bias = self.add_weight((count,), "zeros", name="bias")
+        # [from, to]. The last row and column stand for the edges of the sequence.
+        self.transitions = self.add_weight(
+            (count + 1, count + 1), "zeros", name="transitions", autocast=False
+        )
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        scores = keras.ops.matmul(inputs, self.kernel) + self.bias
+        if self.scores_only:
+            return scores
+        copy = tf.cast(tf.reshape(self.legal_transitions(_FORBIDDEN), [-1]), scores.dtype)
+        return tf.concat([scores, tf.zeros_like(scores[..., :1]) + copy], axis=-1)
+
+    def legal_transitions(self, otherwise: float = -np.inf) -> tf.Tensor:
+        """The transitions' scores in float64, with `otherwise` for the illegal ones."""
+        learned = tf.cast(self.transitions, tf.float64)
+        if isinstance(self.tags, int):
+            return learned
+        return tf.where(legal_moves(self.tags), learned, tf.constant(otherwise, tf.float64))
+
+    def log_likelihood(
+        self, outputs: tf.Tensor, allowed: tf.Tensor, mask: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """For each row, the log of the total probability of the paths that keep to `allowed`.
+
+        `allowed` is `[batch, time, tags]`. Gold labels are the one-hot case. Fractions, such as a
+        teacher's probabilities, weight the paths.
+        """
+        scores, transitions = outputs[..., : self.tag_count], self.legal_transitions()
+        found = _log_likelihood(scores, transitions, allowed, *_real_steps(outputs, mask))
+        return tf.cast(found, self.variable_dtype)
+
+    def decode(self, outputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        """The likeliest legal path, `[batch, time]`, with 0 at masked steps."""
+        columns, lengths = _real_steps(outputs, mask)
+        scores = _closed_up(outputs[..., : self.tag_count], columns)
+        path = chain.best_path(scores, self.legal_transitions(), lengths)
+        return tf.gather(path, tf.argsort(columns), batch_dims=1)
+
+    def compute_output_shape(self, input_shape: Sequence[int | None]) -> tuple[int | None, ...]:
+        copied = 0 if self.scores_only else (self.tag_count + 1) ** 2
+        return (*input_shape[:-1], self.tag_count + copied)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "tags": self.tags, "scores_only": self.scores_only}
+
+
+@serializable
+class CRFLoss(keras.losses.Loss):
+    """A `CRF`'s negative log-likelihood a token, for `compile`. Targets are tag numbers."""
+
+    def __init__(self, name: str = "crf_loss", **kwargs: Any) -> None:
+        super().__init__(name=name, **kwargs)
+
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+        # The base class may convert `y_pred`, which loses its mask.
+        self._columns, self._lengths = _real_steps(y_pred, None)
+        return super().__call__(y_true, y_pred, sample_weight)
+
+    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        count = math.isqrt(y_pred.shape[-1]) - 1
+        if count + (count + 1) ** 2 != y_pred.shape[-1]:
+            raise ValueError("CRFLoss needs the output of a CRF layer, without `scores_only`.")
+        transitions = tf.reshape(tf.cast(y_pred[0, 0, count:], tf.float64), [count + 1] * 2)
+        tags = tf.reshape(tf.cast(y_true, tf.int32), tf.shape(y_pred)[:2])
+        scores, gold = y_pred[..., :count], tf.one_hot(tags, count)
+        loss = -_log_likelihood(scores, transitions, gold, self._columns, self._lengths)
+        # Keras averages over unmasked steps, so each step takes an equal share of its row's loss.
+        shares = tf.math.divide_no_nan(loss, tf.cast(self._lengths, loss.dtype))
+        return tf.broadcast_to(tf.cast(shares, self.dtype)[:, None], tf.shape(tags))
+
+
+def legal_moves(tags: Sequence[str]) -> np.ndarray:
+    """Which tag may follow which, `[from, to]`. The last row and column are the edges."""
+    parts = [(tag[:2], tag[2:]) for tag in [*tags, "O"]]
+    marks_ends = any(prefix in ("E-", "L-") for prefix, _ in parts)
+    continuing = ("I-", "M-", "E-", "L-")
+
+    def legal(before: tuple[str, str], after: tuple[str, str]) -> bool:
+        is_open = before[0] in ("B-", "I-", "M-")
+        if after[0] in continuing:
+            return is_open and before[1] == after[1]
+        return not (is_open and marks_ends)
+
+    return np.array([[legal(before, after) for after in parts] for before in parts])
+
+
+def _real_steps(scores: tf.Tensor, mask: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each row's columns with the unmasked ones first, and how many those are."""
+    mask = getattr(scores, "_keras_mask", None) if mask is None else mask
+    real = tf.ones(tf.shape(scores)[:2], tf.int32) if mask is None else tf.cast(mask, tf.int32)
+    return tf.argsort(-real, stable=True), tf.reduce_sum(real, axis=1)
+
+
+def _closed_up(values: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    return tf.gather(tf.cast(values, tf.float64), columns, batch_dims=1)
+
+
+def _log_likelihood(
+    scores: tf.Tensor,
+    transitions: tf.Tensor,
+    allowed: tf.Tensor,
+    columns: tf.Tensor,
+    lengths: tf.Tensor,
+) -> tf.Tensor:
+    scores = _closed_up(scores, columns)
+    both = tf.concat([scores + tf.math.log(_closed_up(allowed, columns)), scores], axis=0)
+    agreeing, every = tf.split(chain.log_partition(both, transitions, tf.tile(lengths, [2])), 2)
+    return agreeing - every

@@ -1,0 +1,65 @@
+"""A padded batch without its padding.
+
+Rows are sorted, longest first, and their real steps laid end to end in order of time:
+
+    a1 a2 a3
+    b1 .  .      ->   a1 c1 b1 | a2 c2 | a3        sizes = [3, 2, 1]
+    c1 c2 .
+
+So the rows still running at any step are the first rows of the step before.
+
+A few rows of zeros follow the last step and round the total up. TensorFlow compiles a
+multiplication anew for each shape that it meets, which can take longer than running it.
+"""
+
+import tensorflow as tf
+
+_TOTALS_A_DOUBLING = 16
+
+
+class Packing:
+    def __init__(self, mask: tf.Tensor) -> None:
+        self._shape = tf.shape(mask)
+        lengths = tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)
+        order = tf.argsort(lengths, direction="DESCENDING", stable=True)
+        sorted_lengths = tf.gather(lengths, order)
+        # One step even of an empty batch, so that the loop's results have a shape.
+        steps = tf.range(tf.maximum(tf.reduce_max(lengths), 1))
+        running = steps[:, None] < sorted_lengths
+        #: How many rows each step has.
+        self.sizes = tf.reduce_sum(tf.cast(running, tf.int32), axis=1)
+        offsets, total = tf.cumsum(self.sizes, exclusive=True), tf.reduce_sum(lengths)
+        powers = tf.constant([2**n for n in range(27)])
+        grain = tf.reduce_max(tf.where(powers * _TOTALS_A_DOUBLING <= total, powers, 1))
+        #: How many rows of zeros follow the last step.
+        self.filler = -total % grain
+
+        step, rank = tf.unstack(tf.cast(tf.where(running), tf.int32), 2, axis=1)
+        # Counting real steps, not columns, closes up left padding and holes.
+        real = tf.cast(tf.where(tf.reshape(mask, [-1]))[:, 0], tf.int32)
+        row_starts = tf.gather(tf.cumsum(lengths, exclusive=True), order)
+        self._sources = tf.gather(real, tf.gather(row_starts, rank) + step)
+        mirror = tf.gather(offsets, tf.gather(sorted_lengths, rank) - 1 - step) + rank
+        self._mirror = tf.concat([mirror, total + tf.range(self.filler)], axis=0)
+
+    def pack(self, padded: tf.Tensor) -> tf.Tensor:
+        """[batch, time, width] -> [real steps + filler, width]"""
+        real = tf.gather_nd(tf.reshape(padded, [-1, padded.shape[-1]]), self._sources[:, None])
+        return tf.pad(real, [[0, self.filler], [0, 0]])
+
+    def unpack(self, packed: tf.Tensor) -> tf.Tensor:
+        """[real steps + filler, width] -> [batch, time, width], with zeros in the padding."""
+        batch, time, width = self._shape[0], self._shape[1], packed.shape[-1]
+        real = tf.slice(packed, [0, 0], [tf.size(self._sources), width])
+        flat = tf.scatter_nd(self._sources[:, None], real, [batch * time, width])
+        return tf.reshape(flat, [batch, time, width])
+
+    def reverse(self, packed: tf.Tensor) -> tf.Tensor:
+        """Each row back to front."""
+
+        @tf.custom_gradient
+        def mirrored(values: tf.Tensor) -> tuple[tf.Tensor, object]:
+            # Reversing undoes itself, so its gradient is a reversal too, and needs no sums.
+            return tf.gather(values, self._mirror), lambda d: tf.gather(d, self._mirror)
+
+        return mirrored(packed)

@@ -1,0 +1,133 @@
+"""The one loop through time, for every cell.
+
+Only what depends on the previous step is inside it. The input product comes before the forward
+loop and each weight's gradient after the backward loop, as one large multiplication each.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from ner_app.layers.cell import Cell, Gates, Matrices, State
+from ner_app.layers.packing import Packing
+
+
+def run(cell: Cell, inputs: tf.Tensor, packing: Packing) -> tf.Tensor:
+    """The cell's output at each packed step, from a state of zeros."""
+    x, recurrent = cell.project(inputs), cell.recurrent_matrices()
+    # A step that reads weights of its own has gradients that `Backward` has no place for.
+    if not cell.has_backward_step or len(cell.weights) > len(recurrent) + 2:
+        return _forward(cell, x, recurrent, packing, lambda state, gates: ())[0]
+
+    @tf.custom_gradient
+    def through_time(x: tf.Tensor, *recurrent: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        outputs, tape = _forward(cell, x, recurrent, packing, lambda state, gates: (state, gates))
+        return outputs, lambda d_outputs: _backward(cell, d_outputs, tape, recurrent, packing)
+
+    return through_time(x, *recurrent)
+
+
+def gate_values(cell: Cell, inputs: tf.Tensor, packing: Packing) -> Gates:
+    """Each gate at each packed step. Names that start with `_` are the cell's private notes."""
+    x, recurrent = cell.project(inputs), cell.recurrent_matrices()
+    _, tape = _forward(cell, x, recurrent, packing, lambda state, gates: gates)
+    return {name: steps.concat() for name, steps in tape.items() if not name.startswith("_")}
+
+
+def _forward(
+    cell: Cell,
+    x: tf.Tensor,
+    recurrent: Matrices,
+    packing: Packing,
+    record: Callable[[State, Gates], Any],
+) -> tuple[tf.Tensor, Any]:
+    """The outputs, and a tape of whatever `record` picks at each step."""
+    x_steps = _split_steps(x, packing)
+
+    def advance(t: tf.Tensor, state: State) -> tuple[State, Any]:
+        x_t = x_steps.read(t)
+        running = tf.shape(x_t, tf.int32)[0]
+        state = [_first_rows(part, running) for part in state]
+        new, gates = cell.step(x_t, state, recurrent)
+        return list(new), (new[0], record(state, gates))
+
+    outputs, tape = _scan(advance, _zero_state(cell, x, packing), packing, backwards=False)
+    return outputs.concat(), tape
+
+
+def _backward(
+    cell: Cell, d_outputs: tf.Tensor, tape: Any, recurrent: Matrices, packing: Packing
+) -> list[tf.Tensor]:
+    """The gradients of the projected inputs and of each recurrent matrix."""
+    d_outputs = tf.convert_to_tensor(d_outputs)
+    d_output_steps = _split_steps(d_outputs, packing)
+
+    def retreat(t: tf.Tensor, d_state: State) -> tuple[State, Any]:
+        d_output = d_output_steps.read(t)
+        # Rows that end here join the loop, with no gradient from later steps.
+        joining = tf.shape(d_output, tf.int32)[0] - tf.shape(d_state[0], tf.int32)[0]
+        d_h, *d_rest = (tf.pad(part, [[0, joining], [0, 0]]) for part in d_state)
+        state, gates = tf.nest.map_structure(lambda steps: steps.read(t), tape)
+        d_x, d_old, products = cell.backward_step(
+            [d_h + d_output, *d_rest], state, gates, recurrent
+        )
+        return list(d_old), (d_x, [(a,) if d_y is d_x else (a, d_y) for a, d_y in products])
+
+    nothing = [tf.zeros([0, cell.units], d_outputs.dtype)] * cell.state_count
+    steps = _scan(retreat, nothing, packing, backwards=True)
+    d_x, products = tf.nest.map_structure(lambda steps: steps.concat(), steps)
+    pairs = (pair if len(pair) == 2 else (*pair, d_x) for pair in products)
+    return [d_x, *(tf.matmul(a, d_y, transpose_a=True) for a, d_y in pairs)]
+
+
+def _scan(
+    step: Callable[[tf.Tensor, State], tuple[State, Any]],
+    state: State,
+    packing: Packing,
+    backwards: bool,
+) -> Any:
+    """Carry a state through `step`, and collect its other results, in order of time."""
+    count = tf.size(packing.sizes)
+    first, stride = (count - 1, -1) if backwards else (tf.constant(0), 1)
+
+    def write(t: tf.Tensor, collected: Any, results: Any) -> Any:
+        return tf.nest.map_structure(lambda steps, now: steps.write(t, now), collected, results)
+
+    def body(t: tf.Tensor, state: State, collected: Any) -> tuple[tf.Tensor, State, Any]:
+        state, results = step(t, state)
+        return t + stride, state, write(t, collected, results)
+
+    # The first step, taken outside the loop, shows what there is to collect.
+    state, results = step(first, state)
+    collected = tf.nest.map_structure(lambda like: _step_array(like, packing), results)
+    any_rows = [tf.TensorShape([None, part.shape[1]]) for part in state]
+    return tf.while_loop(
+        lambda t, *_: t >= 0 if backwards else t < count,
+        body,
+        (first + stride, state, write(first, collected, results)),
+        shape_invariants=(first.shape, any_rows, tf.nest.map_structure(lambda _: None, collected)),
+        parallel_iterations=1,
+    )[2]
+
+
+def _step_array(like: tf.Tensor, packing: Packing) -> tf.TensorArray:
+    """A place for each step, and after them the packing's filler."""
+    count, shape = tf.size(packing.sizes), tf.TensorShape([None, *like.shape[1:]])
+    steps = tf.TensorArray(
+        like.dtype, count + 1, element_shape=shape, infer_shape=False, clear_after_read=False
+    )
+    return steps.write(count, tf.zeros([packing.filler, *like.shape[1:]], like.dtype))
+
+
+def _split_steps(packed: tf.Tensor, packing: Packing) -> tf.TensorArray:
+    sizes = tf.concat([packing.sizes, [packing.filler]], axis=0)
+    return _step_array(packed, packing).split(packed, sizes)
+
+
+def _first_rows(matrix: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    return tf.slice(matrix, [0, 0], [count, matrix.shape[1]])
+
+
+def _zero_state(cell: Cell, x: tf.Tensor, packing: Packing) -> State:
+    return [tf.zeros([packing.sizes[0], cell.units], x.dtype)] * cell.state_count

@@ -1,0 +1,68 @@
+"""From a word to its vector. None of this depends on context, so it runs once a distinct word."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from ner_app.layers.cells import serializable
+
+
+@serializable
+class CodedEmbedding(keras.layers.Layer):
+    """A frozen table whose rows are bytes. Each byte picks a few numbers from its own codebook."""
+
+    def __init__(self, rows: int, codes: int, numbers: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sizes = {"rows": rows, "codes": codes, "numbers": numbers}
+        self.codes = self.add_weight((rows, codes), "zeros", "uint8", trainable=False, name="codes")
+        self.codebooks = self.add_weight(
+            (codes, 256, numbers), "zeros", trainable=False, autocast=False, name="codebooks"
+        )
+
+    def call(self, rows: tf.Tensor) -> tf.Tensor:
+        codes, _, numbers = self.codebooks.shape
+        entries = tf.cast(tf.gather(self.codes.value, rows), tf.int32) + 256 * tf.range(codes)
+        picks = tf.gather(tf.reshape(self.codebooks, [-1, numbers]), entries)
+        return tf.cast(tf.reshape(picks, [-1, codes * numbers]), self.compute_dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **self.sizes}
+
+
+@serializable
+class CharacterEncoder(keras.layers.Layer):
+    """`[words, characters]` -> `[words, units]`: each filter's best match to three in a row."""
+
+    def __init__(self, characters: int, units: int, features: int = 24, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sizes = {"characters": characters, "units": units, "features": features}
+        spread = keras.initializers.RandomNormal(stddev=0.5)
+        self.embeddings = self.add_weight((characters, features), spread, name="embeddings")
+        self.kernel = self.add_weight((3 * features, units), "glorot_uniform", name="kernel")
+
+    def call(self, characters: tf.Tensor) -> tf.Tensor:
+        # Character 0 is padding, so it also marks where the word starts and ends.
+        padded = tf.pad(characters, [[0, 0], [1, 1]])
+        triples = tf.stack([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], axis=2)
+        features, units = self.kernel.shape
+        windows = tf.reshape(keras.ops.take(self.embeddings, triples, axis=0), [-1, features])
+        matches = tf.reshape(windows @ self.kernel, [-1, characters.shape[1], units])
+        return tf.reduce_max(matches, axis=1)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **self.sizes}
+
+
+@serializable
+class PlaceWords(keras.layers.Layer):
+    """Put the distinct words' vectors where `tokens` says. A token of -1 is padding."""
+
+    def call(self, vectors: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
+        return tf.gather(tf.pad(vectors, [[1, 0], [0, 0]]), tokens + 1)
+
+    def compute_output_shape(
+        self, vectors_shape: Sequence[int | None], tokens_shape: Sequence[int | None]
+    ) -> tuple[int | None, ...]:
+        return (*tokens_shape, vectors_shape[-1])

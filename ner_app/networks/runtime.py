@@ -1,0 +1,29 @@
+"""Prediction on Keras: for users' own cells, and as the reference for every export."""
+
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ner_app.encoding.lexicon import WordArrays, select_words
+
+
+def input_signature(network: keras.Model) -> dict[str, tf.TensorSpec]:
+    return {name: tf.TensorSpec(t.shape, t.dtype, name) for name, t in network.input.items()}
+
+
+class KerasRuntime:
+    name = "keras"
+    threads = 1  # TensorFlow has threads of its own
+
+    def __init__(self, network: keras.Model) -> None:
+        self._signature = input_signature(network)
+        self._scores = tf.function(network, input_signature=[self._signature], autograph=False)
+
+    def scorer(self, words: WordArrays) -> Callable[[np.ndarray], np.ndarray]:
+        def scores(tokens: np.ndarray) -> np.ndarray:
+            batch = select_words(words, tokens)
+            return self._scores({name: batch[name] for name in self._signature}).numpy()
+
+        return scores

@@ -1,0 +1,66 @@
+"""A model's card: one page on what it is, what it learned from, and how well it did."""
+
+import re
+from collections.abc import Iterator
+
+from ner_app.store.model import Model
+
+_PRIVACY = (
+    "**The vocabulary holds words of the training text**, and the weights can betray more of it. "
+    "Share this folder and its exports only with people who may read that text."
+)
+_SCORES = {
+    "ner": "F1 of exact spans",
+    "sentiment": "the mean of accuracy and macro F1",
+}
+
+
+def card(model: Model, name: str) -> str:
+    return "\n\n".join(_paragraphs(model, name)) + "\n"
+
+
+def _paragraphs(model: Model, name: str) -> Iterator[str]:
+    settings, origin, lexicon = model.settings, model.origin, model.lexicon
+    kind = "tagger of names" if model.task == "ner" else "classifier of texts"
+    directions = "forward" if settings.one_direction else "bidirectional"
+    weights = sum(array.size for array in model.weights.values())
+    frozen = (
+        f", beside frozen vectors for {len(lexicon.vectors.words):,}" if lexicon.vectors else ""
+    )
+    yield f"# {_plain(name)}"
+    yield f"A {kind}, trained with ner-app."
+    yield _listed(
+        {
+            "Labels": ", ".join(map(_plain, model.labels)),
+            "Network": f"{directions} {_plain(settings.cell)}, {settings.layers} × "
+            f"{settings.units} units, {weights:,} trained weights",
+            "Words": f"{len(lexicon.words):,} learned{frozen}",
+            "Scripts": ", ".join(map(str.title, lexicon.scripts)),
+            **{role: _plain(source) for role, source in origin.sources.items()},
+            "Training": _training(model),
+        }
+    )
+    yield _PRIVACY
+    yield "`manifest.json` has every setting, and `history.json` a record of each epoch."
+    if origin.notices:
+        yield "## Licence"
+        yield from origin.notices
+
+
+def _training(model: Model) -> str:
+    if "dev_score" not in model.scores:
+        return ""
+    return (
+        f"{len(model.history)} epochs with seed {model.settings.seed}. Epoch "
+        f"{model.scores['epoch']:.0f} was kept, at {100 * model.scores['dev_score']:.1f} on dev "
+        f"({_SCORES[model.task]}). Dev chose it, so new text will tend to score lower."
+    )
+
+
+def _listed(facts: dict[str, str]) -> str:
+    return "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items() if fact)
+
+
+def _plain(text: str) -> str:
+    """Users' text, which Markdown must not take for markup."""
+    return re.sub(r"[\\`*_\[\]<>&|#!~]", r"\\\g<0>", " ".join(text.split()))

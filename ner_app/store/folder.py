@@ -1,0 +1,155 @@
+"""Reading and writing a model's folder. Only JSON and safetensors are read, so no code runs."""
+
+import hashlib
+import json
+import shutil
+import zlib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from ner_app.encoding.lexicon import Lexicon
+from ner_app.encoding.vectors import WordVectors, english_table
+from ner_app.errors import ModelError
+from ner_app.settings import Settings
+from ner_app.store.card import card
+from ner_app.store.model import Calibration, Model, Origin, Task
+from ner_app.system import replacing, shipped_models
+from ner_app.text.tokenizer import Tokenizer
+
+FORMAT_VERSION = 1
+MANIFEST, CHECKPOINT, CARD = "manifest.json", "checkpoint.safetensors", "MODEL_CARD.md"
+_WEIGHTS, _TOKENIZER = "weights.safetensors", "tokenizer.safetensors"
+_VECTORS, _VOCABULARY, _HISTORY = "vectors.safetensors", "vocabulary.json", "history.json"
+_FILES = (_WEIGHTS, _TOKENIZER, _VECTORS, _VOCABULARY, _HISTORY)
+_LEXICON_FIELDS = ("words", "characters", "scripts")
+_SHIPPED = ("en-ner", "en-sentiment")
+
+
+class _Manifest(BaseModel):
+    format_version: int
+    task: Task
+    labels: tuple[str, ...]
+    settings: Settings
+    calibration: Calibration
+    scores: dict[str, float]
+    run: dict[str, Any]
+    origin: Origin = Origin()
+    shares_vectors: bool = False  # whether its word table is the one beside the shipped models
+    files: dict[str, str]  # each file's SHA-256
+
+
+def write_model(model: Model, folder: Path, shares_vectors: bool = False) -> None:
+    """Replace `folder` whole. Files that the user keeps in it are carried over."""
+    lexicon = model.lexicon
+    files = {
+        _WEIGHTS: save(model.weights),
+        _TOKENIZER: save(lexicon.tokenizer.tables),
+        _VOCABULARY: _json({name: getattr(lexicon, name) for name in _LEXICON_FIELDS}),
+        _HISTORY: _json(model.history),
+    }
+    if lexicon.vectors:
+        files[_VECTORS] = save(lexicon.vectors.to_arrays())
+    manifest = _Manifest(
+        format_version=FORMAT_VERSION,
+        shares_vectors=shares_vectors,
+        files={name: _checksum(content) for name, content in files.items()},
+        **{name: getattr(model, name) for name in _Manifest.model_fields if hasattr(model, name)},
+    ).model_dump(mode="json")
+    files[MANIFEST] = _json({**manifest, "checksum": _checksum(_json(manifest))})
+    files[CARD] = card(model, folder.resolve().name).encode(errors="backslashreplace")
+    if shares_vectors:
+        del files[_VECTORS]
+
+    def ours(inside: str, names: list[str]) -> list[str]:
+        own = (*_FILES, MANIFEST, CHECKPOINT, CARD)
+        at_top = Path(inside) == folder
+        return [n for n in names if at_top and (n in own or n.startswith(f".{CHECKPOINT}"))]
+
+    with replacing(folder) as new:
+        if folder.is_dir():
+            shutil.copytree(folder, new, symlinks=True, ignore=ours)
+        new.mkdir(exist_ok=True)
+        for name, content in files.items():
+            (new / name).write_bytes(content)
+
+
+def is_model(folder: Path) -> bool:
+    manifest = folder / MANIFEST
+    return (folder / _WEIGHTS).is_file() and (folder / _TOKENIZER).is_file() and manifest.is_file()
+
+
+def names_a_model(name: str | Path) -> bool:
+    """Whether this is meant as one of our models, be it finished or not."""
+    folder = Path(name).expanduser()
+    has_our_files = (folder / MANIFEST).exists() or (folder / CHECKPOINT).exists()
+    return has_our_files or str(name) in _SHIPPED
+
+
+def find_model(name: str | Path) -> Path:
+    """The folder of a model given by its path, or by a shipped model's name."""
+    folder = Path(name).expanduser()
+    if (folder / MANIFEST).is_file():
+        return folder
+    if str(name) in _SHIPPED:
+        if not (shipped_models() / name / MANIFEST).is_file():
+            raise ModelError(
+                f"This install has no {name}: train a model with `ner-app train`, and give its "
+                "folder, as in --model DIR."
+            )
+        return shipped_models() / name
+    if (folder / CHECKPOINT).is_file():
+        raise ModelError(f"{name} is an unfinished run: repeat its `train` command with --resume.")
+    problem = f"{name} has no {MANIFEST}" if folder.exists() else f"There is no model at {name}"
+    shipped = "".join(f", or {one}" for one in _SHIPPED if is_model(shipped_models() / one))
+    raise ModelError(f"{problem}: give the folder that `ner-app train --out` wrote{shipped}.")
+
+
+def read_model(folder: Path) -> Model:
+    def damaged(what: str) -> ModelError:
+        return ModelError(f"The model {folder} is damaged ({what}): copy it again, or retrain it.")
+
+    try:
+        fields = json.loads((folder / MANIFEST).read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise ModelError(
+                f"The model {folder} has format version {fields['format_version']}, newer than "
+                f"this ner-app reads ({FORMAT_VERSION}): upgrade ner-app."
+            )
+        if fields.pop("checksum") != _checksum(_json(fields)):
+            raise damaged(f"{MANIFEST} does not match its checksum")
+        manifest = _Manifest(**fields)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise damaged(f"{MANIFEST} is not a model's manifest") from None
+
+    files = {}
+    for name in filter(manifest.files.__contains__, _FILES):
+        path = english_table() if name == _VECTORS and manifest.shares_vectors else folder / name
+        if not path.is_file():
+            raise damaged(f"{path.name} is missing")
+        files[name] = path.read_bytes()
+        if _checksum(files[name]) != manifest.files[name]:
+            raise damaged(f"{path.name} does not match its checksum")
+    try:
+        vocabulary = json.loads(files[_VOCABULARY])
+        vectors = WordVectors.from_arrays(load(files[_VECTORS])) if _VECTORS in files else None
+        tokenizer = Tokenizer(load(files[_TOKENIZER]))
+        return Model(
+            lexicon=Lexicon(tokenizer, vectors=vectors, **vocabulary),
+            weights=load(files[_WEIGHTS]),
+            history=json.loads(files[_HISTORY]),
+            **{name: value for name, value in manifest if name in Model.__annotations__},
+        )
+    except (ValueError, LookupError, TypeError, SafetensorError, zlib.error) as error:
+        raise damaged(f"its files do not fit together: {error}") from None
+
+
+def _json(value: Any) -> bytes:
+    return json.dumps(value, indent=1, ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,1 @@
+"""Tokens, sentences, spans and tag schemes."""

@@ -1,0 +1,109 @@
+"""Setting a dev set aside, with each document and each repeated text wholly on one side."""
+
+import logging
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ner_app.data.examples import Corpus, Example, LabelledText, TaggedText
+from ner_app.errors import warn
+
+log = logging.getLogger(__name__)
+_SHARE, _MOST = 0.1, 2000
+
+
+def dev_size(examples: int) -> int:
+    return min(int(_SHARE * examples), _MOST)
+
+
+def sameness(text: str) -> str:
+    """Equal for texts that count as repeats."""
+    return "".join(text.casefold().split())
+
+
+def with_dev(corpus: Corpus, dev: Corpus | None, seed: int) -> tuple[Corpus, list]:
+    """What to train on, and the dev examples: those given, or else some set aside."""
+    if dev:
+        return corpus, dev.examples
+    train, aside, whole_documents = split_dev(corpus.examples, seed)
+    if not aside:
+        warn(
+            "There is too little data to set a dev set aside, so dev scores are on the "
+            "training data and too high."
+        )
+        return corpus, train
+    log.info(f"Set {len(aside):,} of {len(corpus.examples):,} examples aside as the dev set.")
+    if not whole_documents:
+        warn("The documents are too few to keep whole, so train and dev share some: give --dev.")
+    return replace(corpus, examples=train), aside
+
+
+def split_dev(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example], bool]:
+    """Train, dev, and whether documents could be kept whole. Dev is empty if data is too scarce."""
+    wanted = dev_size(len(examples))
+    for whole_documents in (True, False):
+        chosen = _choose(examples, _groups(examples, whole_documents), wanted, seed)
+        if 2 * len(chosen) >= wanted:
+            break
+    train = [example for index, example in enumerate(examples) if index not in chosen]
+    return train, [examples[index] for index in sorted(chosen)], whole_documents
+
+
+def _groups(examples: Sequence[Example], whole_documents: bool) -> list[list[int]]:
+    """Examples that share a text or a document, directly or through others."""
+    leader = list(range(len(examples)))
+
+    def find(index: int) -> int:
+        while leader[index] != index:
+            leader[index] = leader[leader[index]]
+            index = leader[index]
+        return index
+
+    first_with: dict[Hashable, int] = {}
+    for index, example in enumerate(examples):
+        keys: list[Hashable] = [sameness(example.text)]
+        if whole_documents and example.document is not None:
+            keys.append((example.document,))
+        for key in keys:
+            leader[find(index)] = find(first_with.setdefault(key, index))
+    groups: dict[int, list[int]] = {}
+    for index in range(len(examples)):
+        groups.setdefault(find(index), []).append(index)
+    return list(groups.values())
+
+
+def _choose(
+    examples: Sequence[Example], groups: list[list[int]], wanted: int, seed: int
+) -> set[int]:
+    """Groups at random, leaving at least half of every label's examples to train on."""
+    spare = Counter({label: count // 2 for label, count in _label_counts(examples).items()})
+    chosen: set[int] = set()
+    for number in np.random.default_rng(seed).permutation(len(groups)):
+        if len(chosen) >= wanted:
+            break
+        taken = _label_counts(examples[index] for index in groups[number])
+        if len(chosen) + len(groups[number]) <= 2 * wanted and taken <= spare:
+            chosen.update(groups[number])
+            spare -= taken
+    return chosen
+
+
+def _label_counts(examples: Iterable[TaggedText | LabelledText]) -> Counter[str]:
+    return Counter(
+        label
+        for e in examples
+        for label in ([e.label] if isinstance(e, LabelledText) else [s.label for s in e.spans])
+    )
+
+
+def in_folds(examples: Sequence[Example], count: int, seed: int) -> list[set[int]]:
+    """The examples' places in parts of like size. Documents stay whole if there are enough."""
+    groups = _groups(examples, whole_documents=True)
+    if max(map(len, groups)) > len(examples) / count:
+        groups = _groups(examples, whole_documents=False)
+    folds: list[set[int]] = [set() for _ in range(count)]
+    for number in np.random.default_rng(seed).permutation(len(groups)):
+        min(folds, key=len).update(groups[number])
+    return folds

@@ -1,0 +1,97 @@
+"""The training text's words, as every task needs them."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ner_app.encoding.lexicon import Lexicon, WordArrays, number_words, select_words
+from ner_app.encoding.vectors import WordVectors, is_english, load_vectors
+from ner_app.settings import Settings
+from ner_app.text.tokenizer import Tokenizer
+from ner_app.training.batches import Batch, stack
+from ner_app.training.task import Lesson
+
+log = logging.getLogger(__name__)
+_WORD_GRAIN = 32
+
+
+def choose_lexicon(spelt: Counter[str], tokenizer: Tokenizer, settings: Settings) -> Lexicon:
+    """From each spelling's count in the training text."""
+    counts = folded_counts(spelt, tokenizer)
+    vectors = _choose_vectors(settings.vectors, list(spelt), counts)
+    return lexicon_beside(vectors, counts, tokenizer, settings)
+
+
+def lexicon_beside(
+    vectors: WordVectors | None, counts: Counter[str], tokenizer: Tokenizer, settings: Settings
+) -> Lexicon:
+    lexicon = Lexicon.build(tokenizer, counts, len(counts), vectors)
+    learned = lexicon.words
+    # Beside frozen vectors, a learned table mostly serves to learn the training text by heart.
+    if vectors and settings.learned_words != "all":
+        missing = [word for word in learned if word not in vectors.rows]
+        learned = missing if settings.learned_words == "missing" else []
+    return replace(lexicon, words=learned[: settings.vocabulary_size])
+
+
+def folded_counts(spelt: Counter[str], tokenizer: Tokenizer) -> Counter[str]:
+    counts = Counter[str]()
+    for word, count in zip(tokenizer.fold(spelt), spelt.values(), strict=True):
+        counts[word] += count
+    return counts
+
+
+class TrainingWords:
+    """Turns sequences of numbers in `spellings` into the network's inputs, with noise."""
+
+    def __init__(self, lexicon: Lexicon, spellings: dict[str, int], settings: Settings) -> None:
+        self._settings, spelt, spellings = settings, list(spellings), dict(spellings)
+        self._recased = [
+            number_words(list(map(change, spelt)), spellings)
+            for change in ((str.lower, str.upper) if settings.case_noise else ())
+        ]
+        self._arrays = lexicon.encode(list(spellings))
+
+    def batch(self, lessons: Sequence[Lesson], noise: np.random.Generator) -> Batch:
+        sequences, targets = zip(*lessons, strict=True)
+        inputs = self._inputs(sequences, noise)
+        if targets[0].ndim == 1:
+            return {**inputs, "targets": np.stack(targets), "count": np.array(len(lessons), "f4")}
+        real = inputs["tokens"] >= 0
+        padded = np.ones((*real.shape, targets[0].shape[1]), np.float32)
+        padded[real] = np.concatenate(targets)
+        return {**inputs, "targets": padded, "count": np.array(real.sum(), "f4")}
+
+    def _inputs(self, sequences: Sequence[np.ndarray], noise: np.random.Generator) -> WordArrays:
+        rows = list(sequences)
+        for index in np.flatnonzero(noise.random(len(rows)) < self._settings.case_noise):
+            rows[index] = self._recased[noise.integers(2)][rows[index]]
+        inputs = select_words(self._arrays, stack(rows, -1))
+        # Unused words round the count up, since TensorFlow compiles a product for each shape.
+        rounded = -(-len(inputs["word_ids"]) // _WORD_GRAIN) * _WORD_GRAIN
+        for name, array in self._arrays.items():
+            inputs[name] = np.resize(inputs[name], (rounded, *array.shape[1:]))
+        # Hiding known words teaches the network what to do with unknown ones.
+        draws = noise.random(len(inputs["word_ids"]))
+        inputs["word_ids"][draws < self._settings.word_dropout] = 0
+        if "vector_ids" in inputs:
+            inputs["vector_ids"][draws < self._settings.vector_dropout] = 0
+        return inputs
+
+
+def _choose_vectors(
+    source: str | None, spelt: list[str], counts: Counter[str]
+) -> WordVectors | None:
+    if source:
+        return None if source.lower() == "none" else load_vectors(source, spelt)
+    english = load_vectors()
+    if is_english(counts, english):
+        return english
+    log.info(
+        "The data does not look like English, so word vectors are learned from it alone. "
+        "--vectors takes a file or a model for your language, or `en` to use the English ones."
+    )
+    return None

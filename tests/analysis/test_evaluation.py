@@ -1,0 +1,100 @@
+import json
+
+import pytest
+
+from ner_app.analysis.evaluation import evaluate
+from ner_app.data.examples import Corpus, LabelledText, Place, TaggedText
+from ner_app.errors import DataError, NerAppWarning
+from ner_app.text.spans import Span, Tokenised
+from tests.stand_ins import ListClassifier, ListTagger
+
+
+def tagged(*rows):
+    examples = []
+    for line, (text, names) in enumerate(rows, 1):
+        spans = [Span(text.index(n), text.index(n) + len(n), label) for n, label in names.items()]
+        examples.append(TaggedText(text, spans, place=Place("gold.jsonl", line)))
+    return Corpus(examples, "gold.jsonl")
+
+
+@pytest.fixture
+def entity_report():
+    corpus = tagged(
+        ("Ada Lovelace left Paris.", {"Ada Lovelace": "PER", "Paris": "LOC"}),
+        ("Paris Hilton met Bob.", {"Paris Hilton": "PER", "Bob": "PER"}),
+        ("An Ada Lovelace poster.", {}),
+    )
+    return evaluate(ListTagger(), corpus)
+
+
+def test_entity_figures_are_those_counted_on_paper(entity_report):
+    figures = json.loads(json.dumps(entity_report.to_dict()))
+    assert (figures["precision"], figures["recall"], entity_report.f1) == (0.5, 0.5, 0.5)
+    assert figures["labels"]["PER"] == pytest.approx(
+        {"precision": 1 / 2, "recall": 1 / 3, "f1": 0.4, "support": 3}
+    )
+    assert figures["calibration_error"] == pytest.approx((0.45 + 0.15) / 2)
+    assert "strict" in figures["mode"]
+    for shown in (str(entity_report), entity_report._repr_html_()):
+        assert figures["mode"] in shown
+        assert "33.33%" in shown
+
+
+def test_mistakes_pair_overlapping_spans_and_put_the_most_confident_first(entity_report):
+    assert [
+        (m.place.line, [m.text[s:e] for s, e, _ in m.gold], [e.text for e in m.predicted])
+        for m in entity_report.mistakes
+    ] == [(3, [], ["Ada Lovelace"]), (2, ["Paris Hilton"], ["Paris"]), (2, ["Bob"], [])]
+    row = str(entity_report.mistakes[1:2]).splitlines()[-1]
+    assert row.split("  ") == [
+        "gold.jsonl:2",
+        "[Paris Hilton](PER) met Bob.",
+        "[Paris](LOC 0.65) Hilton met Bob.",
+    ]
+
+
+def test_a_mistake_in_a_long_text_is_shown_in_an_excerpt():
+    corpus = tagged(("far " * 500 + "Bob" + " away" * 500, {"Bob": "PER"}))
+    shown = str(evaluate(ListTagger(), corpus).mistakes)
+    assert "far [Bob](PER) away" in shown
+    assert len(shown) < 1000
+
+
+def test_the_model_gets_a_corpus_s_tokens_but_never_its_gold_boundaries():
+    corpus, tagger = tagged(("in Paris", {"Paris": "LOC"}), ("to Paris", {})), ListTagger()
+    corpus.examples[1].tokens = [(0, 2), (3, 8)]
+    evaluate(tagger, corpus)
+    assert tagger.seen == ["in Paris", Tokenised("to Paris", [(0, 2), (3, 8)])]
+
+
+def test_an_entity_inside_a_token_is_missed_and_reported():
+    corpus = tagged(("Paris or Bob", {"Paris": "LOC", "Bob": "PER"}), ("to#Rome", {"Rome": "LOC"}))
+    with pytest.warns(NerAppWarning, match=r"Rome. at gold\.jsonl:2.*--split-characters"):
+        report = evaluate(ListTagger(), corpus)
+    assert (report.unreachable, report.labels["LOC"].recall) == (1, 0.5)
+
+
+def test_a_label_that_only_the_data_has_is_missed():
+    with pytest.warns(NerAppWarning, match="count as missed.*DATE"):
+        report = evaluate(ListTagger(), tagged(("Paris in May", {"Paris": "LOC", "May": "DATE"})))
+    assert (report.recall, report.labels["DATE"].support) == (0.5, 1)
+
+
+def test_data_that_cannot_be_scored_is_refused():
+    with pytest.raises(DataError, match="--label-map"):
+        evaluate(ListTagger(), tagged(("Bob", {"Bob": "person"})))
+    with pytest.raises(DataError, match="no labelled examples"):
+        evaluate(ListTagger(), tagged())
+
+
+def test_class_figures_are_those_counted_on_paper():
+    gold = {"great": "positive", "fine": "negative", "awful": "negative", "so awful": "positive"}
+    examples = [LabelledText(text, label) for text, label in {**gold, "": "positive"}.items()]
+    report = evaluate(ListClassifier(), Corpus(examples, "gold.csv"))
+    figures = json.loads(json.dumps(report.to_dict()))
+    assert (figures["accuracy"], figures["macro_f1"]) == pytest.approx((2 / 5, (0.5 + 0.4) / 2))
+    assert figures["calibration_error"] == pytest.approx((0.1 + 0.6 + 2 * 0.3) / 4)
+    assert figures["confusion"]["negative"] == {"negative": 1, "positive": 1}
+    assert [mistake.text for mistake in report.mistakes] == ["so awful", "fine", ""]
+    assert "Confusion matrix" in str(report)
+    assert "(no label)" in report.mistakes._repr_html_()

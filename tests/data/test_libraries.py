@@ -1,0 +1,125 @@
+import zipfile
+
+import datasets
+import numpy as np
+import pandas as pd
+import pytest
+
+from ner_app.data.converting import write_corpus
+from ner_app.data.inputs import open_inputs
+from ner_app.data.reading import read, splits
+from ner_app.errors import DataError
+from ner_app.text.spans import Span
+
+pytestmark = pytest.mark.filterwarnings("ignore::ner_app.errors.NerAppWarning")
+
+CARD = """---
+configs:
+- config_name: small
+  data_files:
+  - {split: train, path: data/train-*}
+  - {split: validation, path: data/validation-*}
+---
+"""
+
+
+@pytest.fixture
+def tagged():
+    features = {
+        "tokens": datasets.List(datasets.Value("string")),
+        "pos_tags": datasets.List(datasets.ClassLabel(names=["NNP", "VBD"])),
+        "ner_tags": datasets.List(datasets.ClassLabel(names=["O", "B-PER"])),
+    }
+    columns = {
+        "tokens": [["Ada", "ran"], ["Tom"]],
+        "pos_tags": [[0, 1], [0]],
+        "ner_tags": [[1, 0], [-1]],
+    }
+    return datasets.Dataset.from_dict(columns, features=datasets.Features(features))
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """The library looks for `owner/name` in the current folder before it asks the hub."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    (folder := tmp_path / "owner/name").mkdir(parents=True)
+    return folder
+
+
+def contents(source):
+    return [(example.text, example.spans) for example in read("ner", source).examples]
+
+
+ADA = [("Ada ran", [Span(0, 3, "PER")])]
+
+
+def test_class_names_hold_in_every_container(tagged, tmp_path):
+    tagged.to_parquet(tmp_path / "a.parquet")
+    tagged.save_to_disk(tmp_path / "saved")
+    shuffled = tagged.select([1, 0]).with_format("numpy")
+    alone = datasets.DatasetDict(train=tagged)
+    stream = tagged.to_iterable_dataset()
+    for source in (tagged, shuffled, alone, stream, tmp_path / "a.parquet", tmp_path / "saved"):
+        assert contents(source) == ADA
+    for path in (tmp_path / "a.parquet", tmp_path / "saved"):
+        with open_inputs(path) as inputs:
+            assert [row.text for row in inputs] == ["Ada ran", "Tom"]
+
+
+def test_splits_are_parted_and_never_merged(tagged, tmp_path):
+    whole = datasets.DatasetDict(train=tagged, validation=tagged.select([0]), test=tagged)
+    whole.save_to_disk(tmp_path / "saved")
+    for source in (whole, tmp_path / "saved"):
+        with pytest.raises(DataError, match="never merged"):
+            read("ner", source)
+        assert list(map(contents, splits(source))) == [ADA, ADA]
+    assert splits("train.conll") == ("train.conll", None)
+
+
+def test_a_hub_name_gives_its_config_and_split(tagged, hub):
+    (hub / "README.md").write_text(CARD)
+    for split in ("train", "validation"):
+        tagged.to_parquet(hub / f"data/{split}-00000-of-00001.parquet")
+    assert contents("hf://datasets/owner/name/small:validation") == ADA
+    assert list(map(contents, splits("hf://datasets/owner/name"))) == [ADA, ADA]
+    with pytest.raises(DataError, match="hf://datasets/owner/name:train"):
+        read("ner", "hf://datasets/owner/name")
+    with pytest.raises(DataError, match="validation"):
+        read("ner", "hf://datasets/owner/name:dev")
+
+
+def test_a_script_dataset_is_told_a_way_forward(hub):
+    (hub / "name.py").write_text("raise SystemExit")
+    for source in ("hf://datasets/owner/name:train", hub):
+        with pytest.raises(DataError, match="refs/convert/parquet"):
+            read("ner", source)
+
+
+def test_convert_replaces_only_its_own_kind_of_folder(tagged, saved, tmp_path):
+    corpus = read("ner", tagged)
+    for _ in range(2):
+        write_corpus(corpus, "datasets", tmp_path / "out")
+    assert datasets.load_from_disk(tmp_path / "out")[0]["ner_tags"] == [1, 0]
+    with pytest.raises(DataError, match="not a datasets folder"):
+        write_corpus(corpus, "datasets", saved("mine", "notes/a.txt").parent)
+
+
+def test_frames_with_gaps_and_arrays():
+    frame = pd.DataFrame({"review": ["good", None, "dull", "odd"], "stars": [5, 3, 1, np.nan]})
+    examples = read("sentiment", frame).examples
+    assert [(one.text, one.label) for one in examples] == [("good", "5"), ("dull", "1")]
+    arrays = {"tokens": np.array(["Ada", "ran"]), "tags": np.array(["B-PER", "O"])}
+    assert contents(pd.DataFrame([arrays])) == contents([arrays]) == ADA
+
+
+def test_files_that_cannot_be_read_say_what_they_are(saved, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("train.csv", "text,label\n")
+    with pytest.raises(DataError, match=r"zip archive of train\.csv\. Unzip"):
+        read("ner", tmp_path / "a.zip")
+    with pytest.raises(DataError, match=r"DocBin.*to_json"):
+        read("ner", saved(b"x\x9c\x01", "train.spacy"))
+    with pytest.raises(DataError, match="does not exist"):
+        read("ner", tmp_path / "none.txt")

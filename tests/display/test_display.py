@@ -1,0 +1,96 @@
+import re
+import unicodedata
+from html.parser import HTMLParser
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ner_app.display import html, terminal
+from ner_app.display.tables import Table
+from ner_app.inference.results import Classification, Document, Entity, WordEffect
+
+MARKUP = "<script>alert(1)</script><img src=x onerror=\"alert('&amp;')\">[bold red]"
+CONTROLS = "\x1b[2J\x07\r\x9b\u202e\ud800"
+
+
+class Parsed(HTMLParser):
+    """Each piece of text that a browser would show, with the element that holds it."""
+
+    def __init__(self, source):
+        super().__init__()
+        self.open, self.tags, self.pieces = [], set(), []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attrs):
+        self.open.append(tag)
+        self.tags.add(tag)
+
+    def handle_endtag(self, tag):
+        assert self.open.pop() == tag
+
+    def handle_data(self, data):
+        if self.open and self.open[-1] not in ("style", "div"):
+            self.pieces.append((self.open[-1], data))
+
+
+def document(before, name, after, label="PER"):
+    entity = Entity(len(before), len(before) + len(name), label, name, 0.987)
+    return Document(before + name + after, [entity])
+
+
+visible = st.text(st.characters(exclude_categories=["C"]), min_size=1) | st.sampled_from(
+    [MARKUP, "👩‍👩‍👧 e\u0301 "]
+)
+
+
+@given(visible, visible, visible, visible)
+def test_html_shows_the_text_as_it_is_with_the_entity_marked(before, name, after, label):
+    assert Parsed(document(before, name, after, label)._repr_html_()).pieces == [
+        ("p", before),
+        ("mark", name),
+        ("small", f"{label} 0.99"),
+        ("p", after),
+    ]
+
+
+def test_markup_in_classes_and_reports_stays_text():
+    result = Classification(MARKUP, MARKUP, 0.9, {}, [WordEffect(0, 8, "<script>", 1.0)])
+    report = html.blocks([MARKUP, Table(MARKUP, [MARKUP], [[MARKUP]])])
+    assert not Parsed(result._repr_html_() + report).tags & {"script", "img"}
+    assert [text for _, text in Parsed(report).pieces].count(MARKUP) == 4
+
+
+def test_colour_adds_nothing_that_the_plain_form_does_not_say():
+    result = document("🙂 ", "Ada", f" {MARKUP}")
+    plain, coloured = terminal.document(result), terminal.document(result, colour=True)
+    assert plain == f"🙂 [Ada](PER 0.99) {MARKUP}"
+    assert coloured != plain
+    assert re.sub(r"\x1b\[[\d;]*m", "", coloured) == plain
+
+
+def test_control_characters_are_spelt_out():
+    for shown in (
+        terminal.document(document(CONTROLS, CONTROLS, CONTROLS, label=CONTROLS)),
+        terminal.classification(Classification(CONTROLS, CONTROLS, 0.5, {})),
+        terminal.blocks([CONTROLS, Table(CONTROLS, [CONTROLS], [[CONTROLS]])]),
+    ):
+        assert r"\x1b[2J" in shown
+        assert {c for c in shown if unicodedata.category(c).startswith("C")} <= set("\t\n")
+
+
+def test_an_explanation_signs_the_words_that_mattered():
+    effects = [WordEffect(0, 4, "Slow", -0.5), WordEffect(5, 8, "but", 0.01)]
+    effects.append(WordEffect(9, 13, "warm", 2.0))
+    result = Classification("Slow but warm", "positive", 0.9, {}, effects)
+    assert terminal.classification(result) == "positive 0.90\t[Slow](-0.50) but [warm](+2.00)"
+
+
+def test_columns_line_up_beside_wide_characters():
+    table = Table("Scores", ["Label", "F1", "N"], [["人名", 0.5, 1200], ["PER", 1.0, 3]])
+    assert terminal.blocks([table]).splitlines() == [
+        "Scores",
+        "Label       F1      N",
+        "-----  -------  -----",
+        "人名    50.00%  1,200",
+        "PER    100.00%      3",
+    ]

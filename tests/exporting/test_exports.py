@@ -1,0 +1,172 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from support import assert_same_answers, awkward_text, loaded
+
+import ner_app
+from ner_app.errors import ModelError, SettingsError
+from ner_app.exporting import graph_spans
+from ner_app.inference import onnx_graph
+from ner_app.inference.results import Classification, Document, Entity
+from ner_app.settings import CELL_NAMES
+
+LONG = "Teddy Roosevelt visited Oslo. " * 80 + "the film of Oslo " * 400
+BATCHES = [[], [""], ["", "👩 Teddy\r\nRoosevelt didn't. 王は", LONG, " ", "Oslo"]]
+CLIENT = """
+import json, sys
+import tensorflow as tf
+answers = []
+for path, batches in json.load(sys.stdin):
+    model = tf.saved_model.load(path)
+    outputs = [model.signatures["serving_default"](text=tf.constant(b, tf.string)) for b in batches]
+    answers.append([{name: t.numpy().tolist() for name, t in o.items()} for o in outputs])
+assert "ner_app" not in sys.modules
+print(json.dumps(answers, default=bytes.decode))
+"""
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exports")
+    models = {cell: loaded("ner", folder / cell, cell=cell) for cell in CELL_NAMES}
+    models["classifier"] = loaded("sentiment", folder / "classifier")
+    return {
+        name: (model, ner_app.export(model, folder / f"{name}-saved", serving_version=3))
+        for name, model in models.items()
+    }
+
+
+def as_results(model, texts, outputs):
+    assert {len(values) for values in outputs.values()} == {len(texts)}
+    for row, text in enumerate(texts):
+        found = {name: values[row] for name, values in outputs.items()}
+        if model.task == "ner":
+            columns = (found[name][: found["count"]] for name in ("start", "end", "label", "score"))
+            yield Document(
+                text, [Entity(a, b, c, "", d) for a, b, c, d in zip(*columns, strict=True)]
+            )
+        else:
+            shares = dict(zip(model.labels, found["probabilities"], strict=True))
+            label = found["label"] or None
+            assert found["score"] == max(shares.values())
+            yield Classification(text, label, found["score"], shares if label else {})
+
+
+def test_saved_models_work_with_tensorflow_alone(exported):
+    job = json.dumps([(str(path), BATCHES) for _, path in exported.values()])
+    answers = json.loads(
+        subprocess.check_output([sys.executable, "-c", CLIENT], input=job.encode())
+    )
+    for (model, path), batches in zip(exported.values(), answers, strict=True):
+        assert path.name == "3"
+        for texts, outputs in zip(BATCHES, batches, strict=True):
+            assert_same_answers(list(as_results(model, texts, outputs)), list(model.pipe(texts)))
+
+
+@pytest.mark.parametrize("name", [*CELL_NAMES, "classifier"])
+def test_saved_models_agree_on_any_text(exported, name):
+    model, path = exported[name]
+    saved = tf.saved_model.load(str(path))
+
+    @given(st.lists(awkward_text, max_size=5))
+    def check(texts):
+        outputs = saved.signatures["serving_default"](text=tf.constant(texts, tf.string))
+        plain = {name: tensor.numpy().tolist() for name, tensor in outputs.items()}
+        plain = json.loads(json.dumps(plain, default=bytes.decode))
+        assert_same_answers(list(as_results(model, texts, plain)), list(model.pipe(texts)))
+
+    check()
+
+
+@pytest.mark.slow
+def test_saved_model_cli_calls_it(exported):
+    command = [
+        Path(sys.executable).with_name("saved_model_cli"),
+        "run",
+        "--dir",
+        exported["lstm"][1],
+    ]
+    command += ["--tag_set", "serve", "--signature_def", "serving_default"]
+    printed = subprocess.check_output([*command, "--input_exprs", 'text=["Teddy visited Oslo"]'])
+    count = len(exported["lstm"][0]("Teddy visited Oslo").entities)
+    assert f"count:\n[{count}]" in printed.decode()
+
+
+@pytest.mark.parametrize("name", [*CELL_NAMES, "classifier"])
+def test_onnx_uses_native_operators(exported, name, tmp_path):
+    path = ner_app.export(exported[name][0], tmp_path, format="onnx")
+    onnx.checker.check_model(path, full_check=True)
+    operators = {node.op_type for node in onnx.load(path).graph.node}
+    native = "RNN" if name == "rnn" else "GRU" if "gru" in name else "LSTM"
+    assert operators & {"RNN", "GRU", "LSTM", "Loop", "Scan"} == {native}
+
+
+def test_the_page_and_vocabulary_are_enough_to_use_the_onnx_file(exported, tmp_path):
+    model, words = (
+        exported["classifier"][0],
+        ["Teddy", "3.5", "BAD", "Donaudampfschifffahrtsgesellschaft"],
+    )
+    path = ner_app.export(model, tmp_path / "m.onnx", format="onnx")
+    lists = json.loads((tmp_path / "m.onnx.vocabulary.json").read_bytes())
+
+    def rank(name, text):
+        folded = "".join(lists["folds"].get(c, c) for c in text)
+        return lists[name].index(folded) + 1 if folded in lists[name] else 0
+
+    ends = [word if len(word) <= 16 else word[:8] + word[-8:] for word in words]
+    inputs = {
+        "tokens": [[0, 1, 2, 3, -1]],
+        "word_ids": [rank("words", word) for word in words],
+        "vector_ids": [rank("vector_words", word) for word in words],
+        "character_ids": [
+            [2 * rank("characters", c) + 1 + c.isupper() for c in word] + [0] * (16 - len(word))
+            for word in ends
+        ],
+        "shape_ids": [1 + 4, 8, 1 + 2, 1 + 4],
+    }
+    assert all(f"`{name}`" in (tmp_path / "m.onnx.md").read_text("utf-8") for name in inputs)
+    arrays = {name: np.array(value, np.int32) for name, value in inputs.items()}
+    weights = np.exp(
+        onnxruntime.InferenceSession(path).run(None, arrays)[0][0] / lists["temperature"]
+    )
+    expected = list(model(" ".join(words)).probabilities.values())
+    np.testing.assert_allclose(weights / weights.sum(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["gru", "classifier"])
+def test_the_keras_file_opens(exported, name, tmp_path):
+    model = exported[name][0]
+    opened = keras.models.load_model(ner_app.export(model, tmp_path / "m.keras", format="keras"))
+    inputs = model.encode(["Teddy visited Oslo", "a"])
+    np.testing.assert_array_equal(opened(inputs), model.keras_model(inputs))
+
+
+def test_an_export_that_differs_is_not_kept(exported, tmp_path, monkeypatch):
+    model, right = exported["gru"][0], onnx_graph._cell_weights
+    monkeypatch.setattr(onnx_graph, "_cell_weights", lambda *given: [-w for w in right(*given)])
+    monkeypatch.setattr(graph_spans, "calibrated", lambda chance, _: tf.cast(chance, "float32"))
+    for format, out in ("onnx", "m.onnx"), ("savedmodel", "saved"):
+        with pytest.raises(ModelError, match="differs from the Keras network"):
+            ner_app.export(model, tmp_path / out, format=format)
+    assert not list(tmp_path.iterdir())
+
+
+def test_nothing_is_replaced_unasked(exported, tmp_path):
+    model, path = exported["lstm"]
+    with pytest.raises(SettingsError, match="--overwrite"):
+        ner_app.export(model, path)
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(SettingsError, match="other than an export"):
+        ner_app.export(model, tmp_path, overwrite=True)
+    with pytest.raises(SettingsError, match="Unknown format 'tflite'"):
+        ner_app.export(model, tmp_path, format="tflite")

@@ -1,0 +1,241 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from ner_app.layers import Cell, DeepBidirectional, GRUCell, LSTMCell, RNNCell
+from ner_app.layers.cells import CELLS
+
+BATCH, TIME, FEATURES, UNITS = 4, 6, 3, 5
+VARIANTS = [(name, {}) for name in CELLS] + [
+    ("rnn", {"activation": g}) for g in ("relu", "sigmoid")
+]
+every_cell = pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
+# Right padding, left padding, holes and an empty row.
+MASK = np.array([[1, 1, 1, 1, 0, 0], [0, 0, 0, 0, 0, 1], [1, 0, 1, 1, 0, 1], [0] * 6], bool)
+
+
+def inputs(dtype="float64"):
+    return np.random.default_rng(0).normal(size=(BATCH, TIME, FEATURES)).astype(dtype)
+
+
+def randomised(layer, features=FEATURES):
+    layer.build((None, None, features))
+    random = np.random.default_rng(1)
+    layer.set_weights([random.normal(0, 0.6, weight.shape) for weight in layer.weights])
+    return layer
+
+
+def stack(name, options=None, dtype="float64", **more):
+    return randomised(DeepBidirectional(name, UNITS, cell_options=options, dtype=dtype, **more))
+
+
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z))
+
+
+def textbook(name, options, cell, xs):
+    """The table of equations in docs/cells.md, a step at a time: outputs, and gates by name."""
+    kernel, *recurrent, bias = cell.get_weights()
+    count = len(bias) // UNITS
+    W = np.hsplit(np.vstack([np.hstack(recurrent), kernel]), count)
+    b = np.split(bias, count)
+
+    def product(block, h, x):
+        return np.concatenate([h, x]) @ W[block] + b[block]
+
+    h = c = np.zeros(UNITS)
+    for x in xs:
+        if name == "rnn":
+            g = {"tanh": np.tanh, "relu": lambda z: np.maximum(z, 0), "sigmoid": sigmoid}
+            h = g[options.get("activation", "tanh")](product(0, h, x))
+            gates = {"candidate": h}
+        elif name == "lstm":
+            i, f, o = (sigmoid(product(block, h, x)) for block in (0, 1, 3))
+            candidate = np.tanh(product(2, h, x))
+            c = f * c + i * candidate
+            h = o * np.tanh(c)
+            gates = {"input": i, "forget": f, "output": o, "candidate": candidate}
+        else:
+            u, r = sigmoid(product(0, h, x)), sigmoid(product(1, h, x))
+            gates = {"update": u, "reset": r}
+            if name == "simplified-gru":
+                gates = {"update": u, "candidate": np.tanh(product(1, h, x))}
+            elif name == "gru":
+                gates["candidate"] = np.tanh(product(2, r * h, x))
+            else:
+                gates["candidate"] = np.tanh(r * (h @ W[2][:UNITS]) + product(2, 0 * h, x))
+            h = u * gates["candidate"] + (1 - u) * h
+        yield h, gates
+
+
+@every_cell
+def test_a_deep_stack_follows_the_equations(name, options):
+    layer, x = stack(name, options, depth=2), inputs()
+    found = layer(x, mask=MASK).numpy()
+    assert not found[~MASK].any()
+    for row in range(BATCH - 1):
+        states = x[row, MASK[row]]
+        for forward, backward in layer.cells:
+            ahead = [h for h, _ in textbook(name, options, forward, states)]
+            behind = [h for h, _ in textbook(name, options, backward, states[::-1])]
+            states = np.hstack([ahead, behind[::-1]])
+        np.testing.assert_allclose(found[row, MASK[row]], states, atol=1e-12)
+
+
+@every_cell
+def test_gate_values_follow_the_equations(name, options):
+    layer, x = stack(name, options), inputs()
+    found = layer.gates(x, MASK)["backward_0"]
+    expected = [g for _, g in textbook(name, options, layer.cells[0][1], x[2, MASK[2]][::-1])]
+    assert found.keys() == expected[0].keys()
+    for gate, values in found.items():
+        np.testing.assert_allclose(values[2][MASK[2]], [g[gate] for g in expected[::-1]])
+
+
+def gradients(layer, x, graph=False):
+    direction = np.random.default_rng(2).normal(size=(BATCH, TIME, layer.width))
+
+    def loss(x):
+        return tf.reduce_sum(layer(x, mask=MASK) * direction[..., : layer.width])
+
+    def both(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            value = loss(x)
+        return [tf.convert_to_tensor(g) for g in tape.gradient(value, [x, *layer.weights])]
+
+    return loss, (tf.function(both, autograph=False) if graph else both)(tf.constant(x))
+
+
+@every_cell
+def test_gradients_match_finite_differences(name, options):
+    layer, x, random = (
+        stack(name, options, depth=2, residual=True),
+        inputs(),
+        np.random.default_rng(3),
+    )
+    loss, found = gradients(layer, x)
+    start = [x, *layer.get_weights()]
+    for index, gradient in enumerate(found):
+        nudge = 1e-6 * random.normal(size=gradient.shape)
+        values = []
+        for sign in (1, -1):
+            moved = [w + sign * nudge if n == index else w for n, w in enumerate(start)]
+            layer.set_weights(moved[1:])
+            values.append(float(loss(moved[0])))
+        assert np.sum(gradient * nudge) == pytest.approx((values[0] - values[1]) / 2, abs=1e-11)
+
+
+@every_cell
+def test_the_backward_step_matches_automatic_differentiation(name, options, monkeypatch):
+    layer = stack(name, options)
+    assert layer.cells[0][0].has_backward_step
+    _, by_hand = gradients(layer, inputs(), graph=True)
+    monkeypatch.setattr(Cell, "has_backward_step", False)
+    for found, expected in zip(by_hand, gradients(layer, inputs(), graph=True)[1], strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("name", ["rnn", "gru", "gru-reset-after", "lstm"])
+def test_stock_keras_layers_agree(name):
+    ours, x = stack(name, dtype="float32"), inputs("float32")
+    kind, options = {
+        "rnn": (keras.layers.SimpleRNN, {}),
+        "gru": (keras.layers.GRU, {"reset_after": False}),
+        "gru-reset-after": (keras.layers.GRU, {"reset_after": True}),
+        "lstm": (keras.layers.LSTM, {}),
+    }[name]
+    stock = keras.layers.Bidirectional(kind(UNITS, return_sequences=True, **options))
+    stock.build(x.shape)
+    for cell, twin in zip(ours.cells[0], (stock.forward_layer, stock.backward_layer), strict=True):
+        kernel, *recurrent, bias = cell.get_weights()
+        weights = [kernel, np.hstack(recurrent), bias]
+        for weight in weights if "gru" in name else ():
+            weight[..., :UNITS] *= -1  # Keras's z is 1 − u
+        twin.set_weights([*weights[:2], np.stack([bias, 0 * bias]) if "after" in name else bias])
+    np.testing.assert_allclose(ours(x, mask=MASK), stock(x, mask=tf.constant(MASK)), atol=1e-5)
+
+
+@every_cell
+def test_cells_serialise_and_run_inside_the_stock_loop(name, options):
+    ours, x = stack(name, options, "float32", one_direction=True), inputs("float32")
+    cell = ours.cells[0][0]
+    copy = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(cell))
+    stock = keras.layers.RNN(copy, return_sequences=True)
+    stock.build(x.shape)
+    stock.set_weights(cell.get_weights())
+    np.testing.assert_allclose(stock(x), ours(x), atol=1e-5)
+
+
+def test_padding_and_neighbours_change_nothing():
+    layer, x = stack("lstm", depth=2), inputs()
+    together = layer(np.where(MASK[..., None], x, np.nan), mask=MASK).numpy()
+    for row in range(BATCH):
+        alone = layer(x[row, MASK[row]][None])[0]
+        np.testing.assert_allclose(together[row, MASK[row]], alone, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (2, 0), (2, 1)])
+def test_empty_and_tiny_batches_have_outputs_and_gradients(shape):
+    layer = stack("gru", dtype="float32")
+
+    @tf.function(input_signature=[tf.TensorSpec([None, None, FEATURES])], autograph=False)
+    def both(x):
+        with tf.GradientTape() as tape:
+            states = layer(x)
+        return states, tape.gradient(states, layer.weights)
+
+    states, found = both(tf.ones([*shape, FEATURES]))
+    assert states.shape == (*shape, 2 * UNITS)
+    assert [bool(np.any(found[0])), np.isfinite(found[0]).all()] == [0 not in shape, True]
+
+
+def test_one_direction_cannot_see_ahead():
+    layer, x = stack("lstm", depth=2, one_direction=True), inputs()
+    np.testing.assert_allclose(layer(x)[:, :3], layer(x[:, :3]), atol=1e-12)
+
+
+def test_dropout_acts_only_in_training_and_keeps_the_mean():
+    layer = DeepBidirectional("rnn", 1, dropout=0.3, cell_options={"activation": "relu"})
+    x = np.ones((20_000, 1, 1), "float32")
+    layer.build(x.shape)
+    layer.set_weights([np.ones((1, 1)), np.zeros((1, 1)), np.zeros(1)] * 2)
+    assert (layer(x).numpy() == 1).all()
+    dropped = layer(x, training=True).numpy()
+    assert [(dropped == 0).mean(), dropped.mean()] == pytest.approx([0.3, 1], abs=0.015)
+
+
+def test_a_changed_step_does_not_inherit_the_backward_step():
+    class Halved(LSTMCell):
+        def step(self, x, state, recurrent):
+            return super().step(x / 2, state, recurrent)
+
+    class Renamed(GRUCell):
+        pass
+
+    assert Renamed(2).has_backward_step
+    halved, plain = stack(Halved), stack("lstm")
+    plain.set_weights(
+        [
+            w if "recurrent" in v.name else w / 2
+            for v, w in zip(halved.weights, halved.get_weights(), strict=True)
+        ]
+    )
+    np.testing.assert_allclose(gradients(halved, inputs())[1][0], gradients(plain, inputs())[1][0])
+
+
+def test_bfloat16_stays_near_float32():
+    exact, rough = stack("lstm", dtype="float32"), stack("lstm", dtype="mixed_bfloat16")
+    found = rough(inputs("float32"), mask=MASK)
+    assert found.dtype == tf.bfloat16
+    np.testing.assert_allclose(
+        tf.cast(found, "float32"), exact(inputs("float32"), mask=MASK), atol=0.03
+    )
+
+
+def test_unknown_names_are_refused():
+    with pytest.raises(ValueError, match=r"Unknown cell 'lsmt'.*lstm"):
+        DeepBidirectional("lsmt")
+    with pytest.raises(ValueError, match="Unknown activation"):
+        RNNCell(3, "swish")

@@ -1,0 +1,65 @@
+"""Models whose answers are known in advance, for testing what is built around a model.
+
+Run as a script, this is the `ner-app` command with the models `en-ner` and `en-sentiment` replaced.
+"""
+
+import re
+
+from ner_app.inference.results import Classification, Document, Entity, WordEffect
+from ner_app.text.spans import Tokenised
+
+NAMES = {"Ada Lovelace": ("PER", 0.95), "Paris": ("LOC", 0.65), "北京": ("LOC", 0.85)}
+OPINIONS = {"great": 0.4, "fine": 0.1, "awful": -0.3}
+
+
+class WordTokenizer:
+    def tokens(self, text):
+        return [found.span() for found in re.finditer(r"[\w#]+|\S", text)]
+
+
+class ListTagger:
+    """Finds the names in NAMES."""
+
+    task, labels, tokenizer = "ner", ("LOC", "PER"), WordTokenizer()
+
+    def __init__(self):
+        self.seen = []
+
+    def pipe(self, texts, min_score=0.0):
+        for given in texts:
+            self.seen.append(given)
+            text, tokens = given if isinstance(given, Tokenised) else (given, None)
+            entities = [
+                Entity(*found.span(), NAMES[found[0]][0], found[0], NAMES[found[0]][1])
+                for found in re.finditer("|".join(NAMES), text)
+            ]
+            yield Document(text, [e for e in entities if e.score >= min_score], tokens)
+
+
+class ListClassifier:
+    """Adds up the words in OPINIONS."""
+
+    task, labels, tokenizer = "sentiment", ("negative", "positive"), WordTokenizer()
+
+    def pipe(self, texts, explain=False):
+        for text in texts:
+            if not text.strip():
+                yield Classification(text, None, None, {}, [] if explain else None)
+                continue
+            words = [(s, e, OPINIONS.get(text[s:e], 0.0)) for s, e in self.tokenizer.tokens(text)]
+            positive = round(0.5 + sum(opinion for *_, opinion in words), 2)
+            probabilities = {"negative": round(1 - positive, 2), "positive": positive}
+            label, sign = ("positive", 1) if positive >= 0.5 else ("negative", -1)
+            effects = [WordEffect(s, e, text[s:e], sign * opinion) for s, e, opinion in words]
+            yield Classification(
+                text, label, probabilities[label], probabilities, effects if explain else None
+            )
+
+
+if __name__ == "__main__":
+    import ner_app
+    from ner_app.cli import main
+
+    models = {"en-ner": ListTagger(), "en-sentiment": ListClassifier()}
+    ner_app.load = lambda name, threads=None: models[name]
+    main()

@@ -1,0 +1,88 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import assert_same_answers, loaded, random_model
+
+import ner_app
+from ner_app.errors import ModelError
+from ner_app.inference.runtime import OnnxRuntime
+from ner_app.inference.tagger import Tagger
+from ner_app.system import replacing
+
+
+@pytest.fixture
+def folder(tmp_path):
+    loaded("ner", tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_a_moved_folder_gives_the_same_answers(folder, tmp_path):
+    texts, model = ["Teddy Roosevelt visited Oslo, 王は."], random_model("ner")
+    moved = ner_app.load(shutil.move(folder, tmp_path / "elsewhere"))
+    assert_same_answers(
+        list(moved.pipe(texts)), list(Tagger(model, OnnxRuntime(model)).pipe(texts)), 0
+    )
+    suffixes = {path.suffix for path in (tmp_path / "elsewhere").iterdir()}
+    assert suffixes == {".json", ".safetensors", ".md"}
+
+
+@pytest.mark.parametrize("task", ["ner", "sentiment"])
+def test_a_model_of_format_1_gives_the_answer_it_gave_when_saved(task):
+    saved = Path(__file__).with_name("format-1")
+    expected = json.loads((saved / f"{task}.json").read_bytes(), parse_float=_roughly)
+    assert ner_app.load(saved / task)(expected["text"]).to_record() == expected
+
+
+def _roughly(number):
+    return pytest.approx(float(number), abs=1e-3)
+
+
+def test_damage_to_any_file_is_found(folder):
+    (folder / "MODEL_CARD.md").unlink()  # the user's to edit, so it has no checksum
+    for path in list(folder.iterdir()):
+        whole = path.read_bytes()
+        for spoilt in (
+            whole[: len(whole) // 2],
+            whole.replace(b"1.5", b"2.5") + b"x" * (path.name != "manifest.json"),
+        ):
+            path.write_bytes(spoilt)
+            with pytest.raises(ModelError, match=f"damaged.*{path.name}"):
+                ner_app.load(folder)
+        path.unlink()
+        with pytest.raises(ModelError, match=path.name):
+            ner_app.load(folder)
+        path.write_bytes(whole)
+
+
+def test_a_newer_format_says_to_upgrade(folder):
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    (folder / "manifest.json").write_text(json.dumps({**manifest, "format_version": 99}))
+    with pytest.raises(ModelError, match=r"version 99.*upgrade"):
+        ner_app.load(folder)
+
+
+def test_a_missing_model_is_named(tmp_path):
+    with pytest.raises(ModelError, match=r"no model at .*nowhere"):
+        ner_app.load(tmp_path / "nowhere")
+
+
+def test_replacing_a_model_keeps_the_users_files(folder):
+    (folder / "notes.txt").write_text("mine")
+    assert loaded("sentiment", folder).task == "sentiment"
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_failed_write_leaves_the_old_folder_whole(folder):
+    with pytest.raises(OSError, match="disk full"), replacing(folder) as new:
+        new.mkdir()
+        raise OSError("disk full")
+    assert ner_app.load(folder).task == "ner"
+    assert list(folder.parent.iterdir()) == [folder]
+
+
+def test_a_shipped_model_that_is_absent_says_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setattr("ner_app.store.folder.shipped_models", lambda: tmp_path)
+    with pytest.raises(ModelError, match=r"no en-ner.*ner-app train"):
+        ner_app.load("en-ner")

@@ -1,0 +1,72 @@
+"""What several test modules share."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from hypothesis import strategies as st
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+TINY = {"units": 8, "input_units": 12, "word_units": 6, "vectors": "none"}
+
+_PIECES = [
+    *"Teddy Roosevelt visited Oslo the of film good BAD U.S. Mr. No. n't 's 3.5 a I".split(),
+    *" \n\r\t\f.,!?'\"()-#@:/’“”…。！王は\u0301\u200d\u200b\ufeff\x00\ufffe👩🏽İßＡ",
+    *[" "] * 12,
+    "Donaudampfschifffahrtsgesellschaft",
+]
+awkward_text = st.lists(
+    st.sampled_from(_PIECES) | st.characters(exclude_categories=["Cs"]), max_size=40
+).map("".join)
+
+
+@cache
+def random_model(task, **settings):
+    """An untrained model with large random weights, so that every part affects its answers."""
+    from collections import Counter
+
+    from ner_app.encoding.lexicon import Lexicon
+    from ner_app.encoding.vectors import WordVectors
+    from ner_app.networks.build import build_network, decoding_weights, named_weights
+    from ner_app.settings import make_settings
+    from ner_app.store.model import Calibration, Model
+    from ner_app.text.tokenizer import Tokenizer
+
+    random, tokenizer = np.random.default_rng(0), Tokenizer.build()
+    words = [word for word in dict.fromkeys(tokenizer.fold(_PIECES)) if word.strip()]
+    vectors = WordVectors.from_floats(words[5:], random.normal(size=(len(words) - 5, 7)))
+    lexicon = Lexicon.build(tokenizer, Counter(words[::2] * 2), 100, vectors)
+    chosen = make_settings(task, {**TINY, "character_units": 5, **settings})
+    calibration = Calibration(slope=0.7, shift=0.2, temperature=1.5)
+    model = Model(task, chosen, ("LOC", "PER", "名"), lexicon, calibration=calibration)
+    weights = {
+        name: random.normal(0, 0.15 if "recurrent" in name else 0.4, weight.shape).astype("f4")
+        for name, weight in named_weights(build_network(model)).items()
+    }
+    if chosen.word_pairs:
+        weights["pairs/table"] = random.normal(size=(101, 3)).astype("f4")
+        weights["pairs/bias"] = random.normal(size=3).astype("f4")
+    return replace(model, weights={**weights, **decoding_weights(model, weights)})
+
+
+def loaded(task, folder, **settings):
+    """`random_model`, saved in `folder` and opened as a user would."""
+    import ner_app
+    from ner_app.store.folder import write_model
+
+    write_model(random_model(task, **settings), folder)
+    return ner_app.load(folder)
+
+
+def assert_same_answers(found, expected, tolerance=1e-4):
+    """Two lists of documents or of classifications."""
+    for one, other in zip(found, expected, strict=True):
+        if hasattr(one, "entities"):
+            spans = [[(e.start, e.end, e.label) for e in d.entities] for d in (one, other)]
+            scores = [[e.score for e in d.entities] for d in (one, other)]
+        else:
+            spans = [one.label, other.label]
+            scores = [list(r.probabilities.values()) for r in (one, other)]
+        assert spans[0] == spans[1], one.text
+        np.testing.assert_allclose(*scores, atol=tolerance)

@@ -1,0 +1,33 @@
+import re
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+@each_notebook
+def test_notebook_runs_and_shows_its_results(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    settings = next(cell for cell in notebook.cells if cell.cell_type == "code")
+    assert "EPOCHS = None" in settings.source
+    settings.source = settings.source.replace("EPOCHS = None", "EPOCHS = 1")
+    shutil.copytree(ROOT / "samples", tmp_path / "samples")
+    folder = tmp_path / "notebooks"
+    folder.mkdir()
+
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}}).execute()
+
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("text/html" in output.get("data", {}) for output in outputs)
+    assert {child.name for child in tmp_path.iterdir()} == {"notebooks", "samples", "runs"}
+
+
+@each_notebook
+def test_saved_outputs_hold_no_machine_path(path):
+    assert not re.findall(r"(?<![\w.</])/\w+/[\w./-]+", path.read_text(encoding="utf-8"))

@@ -1,0 +1,41 @@
+import pytest
+
+from ner_app.errors import SettingsError
+from ner_app.settings import make_settings
+
+
+def test_flags_override_the_file_which_overrides_the_defaults(tmp_path):
+    (tmp_path / "s.toml").write_text(
+        '\ufeffCell = "GRU"\r\nunits = 9\r\none-direction = true', "utf-8"
+    )
+    settings = make_settings("ner", {"units": 7, "seed": None}, tmp_path / "s.toml")
+    assert (settings.cell, settings.units, settings.one_direction, settings.seed) == (
+        "gru",
+        7,
+        True,
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("task", "given", "message"),
+    [
+        ("pos", {}, "Unknown task 'pos'"),
+        ("ner", {"cell": "lsmt"}, "Unknown cell 'lsmt': use rnn, simplified-gru"),
+        ("ner", {"epoch": 3}, "did you mean epochs"),
+        ("ner", {"layers": 0}, "layers cannot be 0"),
+        ("ner", {"dropout": float("nan")}, "dropout cannot be nan"),
+        ("ner", {"pooling": "max"}, "for sentiment only"),
+        ("ner", {"activation": "relu"}, "--cell rnn"),
+    ],
+)
+def test_mistakes_are_named(task, given, message):
+    with pytest.raises(SettingsError, match=message):
+        make_settings(task, given)
+
+
+@pytest.mark.parametrize(("content", "message"), [("cell = gru", "line 1"), ("unit = 3", "units")])
+def test_a_bad_file_is_named(content, message, tmp_path):
+    (tmp_path / "s.toml").write_text(content)
+    with pytest.raises(SettingsError, match=rf"s\.toml.*{message}"):
+        make_settings("ner", {}, tmp_path / "s.toml")

@@ -1,0 +1,100 @@
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import awkward_text
+
+from ner_app.exporting import graph_text
+from ner_app.text.tokenizer import Tokenizer
+
+TOKENIZER = Tokenizer.build()
+
+
+def cut(text, tokenizer=TOKENIZER):
+    return " | ".join(" ".join(text[a:b] for a, b in s) for s in tokenizer.sentences(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Roosevelt's U.S. tour cost $3.5 million.", "Roosevelt 's U.S. tour cost $ 3.5 million ."),
+        ("Roosevelt 's men did n't, O'Neill can’t", "Roosevelt 's men did n't , O'Neill ca n’t"),
+        (
+            "Mr. J. Smith of Acme Corp. left at 5:30 p.m.",
+            "Mr. J. Smith of Acme Corp. left at 5:30 p.m.",
+        ),
+        (
+            "Paris-based AT&T--1,000 (1/2) Rome/Oslo",
+            "Paris-based AT&T -- 1,000 ( 1/2 ) Rome / Oslo",
+        ),
+        (
+            "@ada #Oslo order#48213 a@b.org http://t.co/x.",
+            "@ada #Oslo order#48213 a@b.org http://t.co/x .",
+        ),
+        (
+            '"Go!" She went... So did I. Why?! no',
+            '" Go ! " | She went ... | So did I . | Why ?! no',
+        ),
+        ("the end.Then No. 1", "the end . Then No. 1"),
+        ("Teddy\r\nRoosevelt\r\n \r\nnext", "Teddy Roosevelt | next"),
+        ("王小明在IBM工作。「はい！」次", "王 小 明 在 IBM 工 作 。 | 「 は い ！ 」 | 次"),
+        ("Cafe\u0301👩‍👩‍👧👍🏽a\u200bb Mün\xadchen", "Cafe\u0301 👩‍👩‍👧 👍🏽 a b Mün\xadchen"),
+        ("Москва, नई दिल्ली। 서울", "Москва , नई दिल्ली । | 서울"),
+        (" \t\x00", ""),
+    ],
+)
+def test_tokens_and_sentences(text, expected):
+    assert cut(text) == expected
+
+
+def test_split_characters_and_single_characters():
+    assert cut("order#48213 a-b·c", Tokenizer.build("#")) == "order # 48213 a-b · c"
+    assert cut("1963年 CEO", Tokenizer.build(by_character=True)) == "1 9 6 3 年 C E O"
+
+
+def test_folding_keeps_lengths():
+    assert TOKENIZER.fold(["İzmir", "DON’T", "ＩＢＭ", "", "\ud800"]) == [
+        "izmir",
+        "don't",
+        "ibm",
+        "",
+        "\ufffd",
+    ]
+
+
+@given(st.lists(awkward_text | st.text(st.characters()), max_size=4))
+def test_tokens_cover_every_visible_character_whatever_the_neighbours(texts):
+    together = TOKENIZER.split(texts)
+    for number, text in enumerate(texts):
+        own = together.text == number
+        tokens = list(zip(together.starts[own], together.ends[own], strict=True))
+        assert tokens == TOKENIZER.tokens(text)
+        assert together.opens_sentence[own].sum() == len(TOKENIZER.sentences(text))
+        covered = [place for start, end in tokens for place in range(start, end)]
+        assert covered == sorted(set(covered))
+        assert {p for p, c in enumerate(text) if c.isprintable() and c != " "} <= set(covered)
+    places = zip(together.text, together.starts, together.ends, strict=True)
+    assert together.words == [texts[number][start:end] for number, start, end in places]
+
+
+@tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+def split_in_graph(texts):
+    found = graph_text.split(TOKENIZER, texts)
+    origins = tf.gather(found.origins, found.text)
+    return found.starts - origins, found.ends - origins, found.text, found.opens_sentence
+
+
+def assert_twins_agree(texts):
+    found = [column.numpy().tolist() for column in split_in_graph(tf.constant(texts, tf.string))]
+    assert found == [column.tolist() for column in TOKENIZER.split(texts)[1:]]
+
+
+@settings(max_examples=300)
+@given(st.lists(awkward_text, max_size=4))
+def test_the_tensorflow_twin_agrees(texts):
+    assert_twins_agree(texts)
+
+
+def test_the_tensorflow_twin_agrees_on_every_code_point():
+    codes = [*range(0xD800), *range(0xE000, 0x110000)]
+    assert_twins_agree(["a".join(map(chr, codes))])
