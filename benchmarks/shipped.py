@@ -1,0 +1,174 @@
+"""The shipped models by domain, beside BERT, spaCy, DistilBERT and VADER.
+
+    python benchmarks/shipped.py CORPORA_FOLDER ner en-ner test SPACY_MODEL
+    python benchmarks/shipped.py CORPORA_FOLDER sentiment en-sentiment test
+
+With `dev` for `test`, it scores our model alone on the dev sets, for choosing a recipe.
+"""
+
+import re
+import sys
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import ner_app
+from ner_app.data.options import ReadOptions
+from ner_app.data.reading import read
+from ner_app.distilling.examples import relabelled
+from ner_app.distilling.faculty import Faculty
+from ner_app.distilling.passages import Passage
+from ner_app.distilling.teachers import open_teacher
+from ner_app.scoring.classes import score_classes
+from ner_app.scoring.entities import score_entities
+from ner_app.text.spans import Span, Tokenised
+
+THREE, FOUR = {"PER", "ORG", "LOC"}, {"PER", "ORG", "LOC", "MISC"}
+# Other corpora's and spaCy's types, as CoNLL's.
+TYPES = {
+    **{"person": "PER", "location": "LOC", "corporation": "ORG", "group": "ORG"},
+    **{"PERSON": "PER", "GPE": "LOC", "FAC": "LOC"},
+    **dict.fromkeys(["NORP", "EVENT", "LANGUAGE", "WORK_OF_ART", "PRODUCT", "LAW"], "MISC"),
+}
+
+
+def teacher(task, name):
+    return Faculty(task, [open_teacher(task, name, load=None)], {}, None)
+
+
+def table(columns, rows):
+    print(f"| Text | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name, figures in rows:
+        print(f"| {name} | {' | '.join(f'{100 * x:.1f}' for x in figures)} |".replace("nan", ""))
+
+
+def entity_sets(corpora, split):
+    def examples(path):
+        return read("ner", corpora / path).examples
+
+    def recased(some, change):
+        # Offsets must hold, so a letter whose other case is longer stays as it is.
+        return [
+            replace(e, text="".join(c if len(change(c)) > 1 else change(c) for c in e.text))
+            for e in some
+        ]
+
+    web = examples(f"uner_en_ewt/{split}.iob2")
+    yield "CoNLL-2003", examples(f"conll2003/{split}.txt"), FOUR
+    yield "EWT", web, THREE
+    yield "EWT in lower case", recased(web, str.lower), THREE
+    yield "EWT in capitals", recased(web, str.upper), THREE
+    yield "BTC", examples(f"btc/{split}.conll"), THREE
+    if split == "test":
+        yield "WikiGold", examples("wikigold/train.txt"), FOUR
+        yield "WNUT-17", examples("wnut17/test.conll"), THREE
+
+
+def counted(example, spans, types):
+    """Spans of these types, less any that touches a handle."""
+    handles = [found.span() for found in re.finditer(r"(?<!\S)@ ?\S*", example.text)]
+    renamed = (Span(start, end, TYPES.get(label, label)) for start, end, label in spans)
+    return [
+        span
+        for span in renamed
+        if span.label in types and not any(a < span.end and span.start < b for a, b in handles)
+    ]
+
+
+def spacy_tagger(name):
+    import spacy
+
+    nlp = spacy.load(name, enable=["ner"])
+
+    def tag(examples):
+        words = ([e.text[start:end] for start, end in e.tokens] for e in examples)
+        documents = nlp.pipe(spacy.tokens.Doc(nlp.vocab, some) for some in words)
+        return [
+            [(e.tokens[x.start][0], e.tokens[x.end - 1][1], x.label_) for x in document.ents]
+            for e, document in zip(examples, documents, strict=True)
+        ]
+
+    return tag
+
+
+def tagging(corpora, tagger, split, spacy_model=None):
+    def ours(examples):
+        documents = tagger.pipe(Tokenised(e.text, e.tokens) for e in examples)
+        return [[(e.start, e.end, e.label) for e in d.entities] for d in documents]
+
+    systems = {"Ours": ours}
+    if split == "test":
+        bert = teacher("ner", "dslim/bert-base-NER")
+        systems["BERT"] = lambda some: [e.spans for e in relabelled(bert, tagger.tokenizer, some)]
+        systems["spaCy"] = spacy_tagger(spacy_model)
+
+    def f1(system, examples, types):
+        sides = [e.spans for e in examples], system(examples)
+        kept = ([counted(*p, types) for p in zip(examples, side, strict=True)] for side in sides)
+        return score_entities(*kept).f1
+
+    sets = entity_sets(corpora, split)
+    table(systems, ((name, [f1(s, *rest) for s in systems.values()]) for name, *rest in sets))
+    name_pairs(tagger)
+
+
+def name_pairs(tagger):
+    """A word as a name, and as an ordinary word. Both sentences must come out exactly."""
+    lines = Path(__file__).with_name("name_pairs.txt").read_text(encoding="utf-8").splitlines()
+    right = 0
+    for line in lines:
+        pair = re.sub(r"\[(.*?)\][A-Z]+", r"\1", line).split(" | ")
+        found = [[(e.text, e.label) for e in tagger(text).entities] for text in pair]
+        if found == [re.findall(r"\[(.*?)\]([A-Z]+)", line), []]:
+            right += 1
+        else:
+            print(f"Wrong: {line} {found}", file=sys.stderr)
+    print(f"\n{right} of {len(lines)} pairs are right.")
+
+
+def sentiment_sets(corpora, split):
+    def examples(path, **options):
+        found = read("sentiment", corpora / path, ReadOptions(**options)).examples
+        return [e for e in found if e.label in ("negative", "neutral", "positive")]
+
+    stars = "1=negative,2=negative,3=neutral,4=positive,5=positive"
+    yield "SST-2", examples(f"sst2/{split}.txt", labels="negative,positive")
+    yield "CEBaB", examples(f"cebab/{split}.json", label_column="review_majority", label_map=stars)
+    yield "GoEmotions", examples(f"goemotions/{split}.csv")
+    reviews = f"imdb/{'test' if split == 'test' else 'train'}.jsonl.gz"
+    yield "IMDB, every 49th", examples(reviews, label_map="neg=negative,pos=positive")[::49]
+
+
+def classifying(corpora, classifier, split):
+    def ours(texts):
+        chances = (result.probabilities for result in classifier.pipe(texts))
+        return [p["positive"] > p["negative"] for p in chances]
+
+    systems = {"Ours": ours}
+    if split == "test":
+        from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+        vader = SentimentIntensityAnalyzer().polarity_scores
+        bert = teacher("sentiment", "distilbert/distilbert-base-uncased-finetuned-sst-2-english")
+        systems["DistilBERT"] = lambda texts: bert([Passage(0, t, []) for t in texts])[:, 1] > 0.5
+        systems["VADER"] = lambda texts: [vader(text)["compound"] > 0 for text in texts]
+
+    def figures(examples):
+        called = [result.label for result in classifier.pipe(e.text for e in examples)]
+        gold, texts = np.array([e.label for e in examples]), [e.text for e in examples]
+        polar = gold != "neutral"
+        texts = [text for text, wanted in zip(texts, polar, strict=True) if wanted]
+        right = [np.equal(s(texts), gold[polar] == "positive").mean() for s in systems.values()]
+        macro_f1 = np.nan if polar.all() else score_classes(gold.tolist(), called).macro_f1
+        return [*right, (np.array(called)[polar] == "neutral").mean(), macro_f1]
+
+    columns = [*systems, "Called neutral", "Three-class macro F1"]
+    table(columns, ((name, figures(some)) for name, some in sentiment_sets(corpora, split)))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    corpora, task, model, *rest = sys.argv[1:]
+    {"ner": tagging, "sentiment": classifying}[task](Path(corpora), ner_app.load(model), *rest)

@@ -1,0 +1,37 @@
+"""Sentences as words and mentions, and the ways in and out of that form."""
+
+from ner_app.data.examples import TaggedText
+from ner_app.distilling.examples import as_examples
+from ner_app.distilling.passages import Passage
+from ner_app.text.joining import join_tokens
+from ner_app.text.spans import Span
+from ner_app.training.sentences import Mention, Sentence, to_sentences
+from recipes import teaching
+from recipes.plain_text import TOKENIZER
+
+
+def from_examples(examples):
+    return list(to_sentences(examples, TOKENIZER))
+
+
+def to_example(sentence):
+    text, tokens = join_tokens(sentence.words)
+    spans = [Span(tokens[m.first][0], tokens[m.end - 1][1], m.label) for m in sentence.mentions]
+    return TaggedText(text, spans, tokens)
+
+
+def taught(word_lists):
+    """BERT's labels."""
+    passages = [Passage.at(*join_tokens(words)) for words in word_lists]
+    answers = teaching.probabilities("ner", passages)
+    return from_examples(as_examples(teaching.faculty("ner"), passages, answers))
+
+
+def joined(pieces):
+    """One sentence from pairs of some words and their label, which is None outside names."""
+    words, mentions = [], []
+    for some, label in pieces:
+        if label:
+            mentions.append(Mention(len(words), len(words) + len(some), label))
+        words += some
+    return Sentence(words, mentions)

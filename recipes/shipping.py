@@ -1,0 +1,52 @@
+"""Training a recipe's model, and putting it in models/."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from ner_app.settings import make_settings
+from ner_app.store.folder import CARD, read_model, write_model
+from ner_app.store.model import Origin
+from ner_app.system import shipped_models, start_tensorflow
+from ner_app.training.course import GoldCourse
+from ner_app.training.run import Run, fingerprint
+
+RUNS = Path("runs/recipes")
+_WRITTEN_PART = "\n## Data and credit\n"  # of a shipped card; all above it is filled in by the run
+_NOTICE = (
+    "These weights are, or were made from, ner-app's {name}, which learned from share-alike text. "
+    "They are under [CC BY-SA 4.0](https://creativecommons.org/licenses/by-sa/4.0/): whoever "
+    "shares them, or a model made from them, must keep this notice and that licence. Credit goes "
+    "to ner-app's authors and to the sources in {name}'s own card."
+)
+logging.getLogger("ner_app").addHandler(logging.StreamHandler())
+logging.getLogger("ner_app").setLevel(logging.INFO)
+
+
+def settings(task, recipe, changes):
+    return make_settings(task, changes, recipe / "settings.toml")
+
+
+def train(task, lessons, corpus, dev, settings, out):
+    """A run that was killed goes on from its checkpoint."""
+    run = Run(task, {"data": fingerprint(corpus)}, settings, out)
+    tokens = sum(map(len, lessons.sequences))
+    sources = {
+        "Data": f"{len(corpus.examples):,} examples of {tokens:,} tokens, most of them "
+        "model-labelled",
+        "Dev set": f"{len(dev):,} examples",
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    if run.resume(overwrite=True):
+        model = run.prepare(GoldCourse(lessons, settings), Origin(sources=sources))
+        start_tensorflow()
+        run.save(run.train(model, dev, ()))
+
+
+def ship(trained, name):
+    folder, model = shipped_models() / name, read_model(trained)
+    written = (folder / CARD).read_text(encoding="utf-8").partition(_WRITTEN_PART)[2]
+    origin = Origin(sources=model.origin.sources, notices=(_NOTICE.format(name=name),))
+    write_model(replace(model, origin=origin), folder, shares_vectors=True)
+    with (folder / CARD).open("a", encoding="utf-8") as card:
+        card.write(_WRITTEN_PART + written)

@@ -1,0 +1,30 @@
+"""Teachers' probabilities for a recipe's text, through the cache that `distill` uses."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ner_app.distilling.cache import Cache
+from ner_app.distilling.faculty import Faculty
+from ner_app.distilling.passages import in_shards
+from ner_app.distilling.teachers import open_teacher
+
+CACHE = Path("runs/teacher-cache")
+TEACHERS = {
+    "ner": "dslim/bert-base-NER",
+    "sentiment": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+}
+
+
+@cache
+def faculty(task):
+    return Faculty(task, [open_teacher(task, TEACHERS[task], load=None)], {}, None)
+
+
+def probabilities(task, passages):
+    """`[words, tags]` or `[passages, classes]`."""
+    store = Cache(CACHE)
+    shards = [store.keep(some) for some in in_shards(passages)]
+    faculty(task).label(store, shards)
+    return np.concatenate([faculty(task).cached(store, shard) for shard in shards])
