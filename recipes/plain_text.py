@@ -9,7 +9,6 @@ from ner_app.data.reading import read
 from ner_app.text.tokenizer import Tokenizer
 
 TOKENIZER = Tokenizer.build()
-_WIKIPEDIA_WORDS = 900_000
 _SHARED_RUN = 8  # words in a row that show two texts to be versions of one article
 
 
@@ -66,12 +65,13 @@ def wikipedia(corpora):
     return sentences
 
 
-def rich_in_names(sentences):
-    """A teacher is slow, so each sentence must bring two capitalised words that are still rare."""
+def rich_in_names(sentences, most_words, words_per_name):
+    """A teacher is slow, so a sentence must pay for its length in capitalised words still rare."""
     seen, chosen, total = Counter(), [], 0
     for words in sentences:
         capitalised = {word for word in words[1:] if word[0].isupper()}
-        if total < _WIKIPEDIA_WORDS and sum(seen[word] < 3 for word in capitalised) >= 2:
+        rare = sum(seen[word] < 3 for word in capitalised)
+        if total < most_words and rare * words_per_name >= len(words):
             seen.update(capitalised)
             chosen.append(words)
             total += len(words)

@@ -1,40 +1,93 @@
 """Corpora that people labelled, brought to CoNLL's conventions with BERT's help."""
 
+import calendar
+from collections import Counter
+
 from ner_app.data.reading import read
-from ner_app.training.sentences import Sentence
+from ner_app.training.sentences import Mention, Sentence
 from recipes.en_ner.sentences import from_examples, taught
 from recipes.plain_text import Wikigold
 
 _TITLES = set("mr mrs ms miss dr prof sir lord lady president senator the".split())
+_NATIONALITY_ENDINGS = tuple("an ans ish ese i is ch ek eks ss ic on ons ab abs im ims et".split())
+_NO_NAMES = {
+    *" ".join([*calendar.month_name, *calendar.month_abbr, *calendar.day_name]).lower().split(),
+    *"i hi hello hey ok okay oh lol omg rt pm tv thanks thank please dear regards".split(),
+    *_TITLES,
+}
 
 
-def web(corpora, split="train"):
-    return _reconciled(from_examples(read("ner", corpora / f"uner_en_ewt/{split}.iob2").examples))
+class Conventions:
+    """`found` are sentences labelled by BERT, which follows CoNLL. `plain` have no labels."""
+
+    def __init__(self, found, plain):
+        uses, as_misc = Counter(), Counter()
+        for words, mentions in found:
+            uses.update(word.lower() for word in words)
+            as_misc.update(
+                words[m.first].lower() for m in mentions if m[1:] == (m.first + 1, "MISC")
+            )
+        self.nationalities = {
+            word
+            for word, times in as_misc.items()
+            if times >= max(2, uses[word] / 3) and word.endswith(_NATIONALITY_ENDINGS)
+        }
+        spelt = Counter(word for words in plain for word in words[1:])
+        self.ordinary = {w for w, times in spelt.items() if 2 * times > spelt[w.capitalize()]}
+        self.ordinary |= _NO_NAMES
+
+    def may_hold_misc(self, sentence):
+        """Whether people left a word unmarked that looks like a name."""
+        words = sentence.words
+        return any(
+            words[at][0].isupper()
+            and words[at].isalpha()
+            and words[at].lower() not in self.ordinary
+            and words[at - 1] not in "@#"
+            for at in _unmarked(sentence)
+        )
+
+    def applied(self, sentence):
+        """Titles stand outside names, and nationalities are MISC."""
+        words, kept = sentence.words, []
+        for first, end, label in sentence.mentions:
+            while end - first > 1 and label == "PER" and words[first].lower().strip(".") in _TITLES:
+                first += 1
+            if label != "PER" and " ".join(words[first:end]).lower() in self.nationalities:
+                label = "MISC"
+            elif label == "LOC" and words[end - 1].lower() in self.nationalities:
+                label = "MISC"  # "South African"
+            kept.append(Mention(first, end, label))
+        missed = [at for at in _unmarked(sentence) if words[at].lower() in self.nationalities]
+        return Sentence(words, sorted(kept + [Mention(at, at + 1, "MISC") for at in missed]))
 
 
-def tweets(corpora, split="train"):
+def web(corpora, conventions, split="train"):
+    sentences = from_examples(read("ner", corpora / f"uner_en_ewt/{split}.iob2").examples)
+    return _with_misc(sentences, conventions)
+
+
+def tweets(corpora, conventions, split="train"):
     sentences = from_examples(read("ner", corpora / f"btc/{split}.conll").examples)
-    return list(map(without_handles, _reconciled(sentences)))
+    return list(map(_without_handles, _with_misc(sentences, conventions)))
 
 
-def encyclopedia(corpora):
-    examples = [e for s in ("dev", "test") for e in _read_redocred(corpora, s)]
-    sentences, held_out = from_examples(examples), Wikigold(corpora)
-    shared = {
-        example.document
-        for example, sentence in zip(examples, sentences, strict=True)
-        if held_out.has("", [sentence.words])
-    }
-    return _reconciled(
-        [s for e, s in zip(examples, sentences, strict=True) if e.document not in shared]
-    )
+def encyclopedia(corpora, conventions):
+    """Re-DocRED has MISC, but also marks common nouns as that."""
+    files = [corpora / f"redocred/{split}.conll" for split in ("dev", "test")]
+    examples, held_out = read("ner", files).examples, Wikigold(corpora)
+    pairs = list(zip(examples, from_examples(examples), strict=True))
+    shared = {example.document for example, (words, _) in pairs if held_out.has("", [words])}
+    return [
+        conventions.applied(
+            Sentence(words, [m for m in mentions if not "".join(words[m.first : m.end]).islower()])
+        )
+        for example, (words, mentions) in pairs
+        if example.document not in shared
+    ]
 
 
-def _read_redocred(corpora, split):
-    return read("ner", corpora / f"redocred/{split}.conll").examples
-
-
-def without_handles(sentence):
+def _without_handles(sentence):
     """CoNLL has no handles, so none is a name here."""
     words = sentence.words
 
@@ -44,31 +97,17 @@ def without_handles(sentence):
     return Sentence(words, [m for m in sentence.mentions if not is_handle(m.first)])
 
 
-def _reconciled(sentences):
-    guesses = taught([sentence.words for sentence in sentences])
-    return [_merged(*pair) for pair in zip(sentences, guesses, strict=True)]
+def _with_misc(sentences, conventions):
+    """These corpora lack MISC, so BERT supplies it where people marked nothing."""
+    doubtful = [n for n, sentence in enumerate(sentences) if conventions.may_hold_misc(sentence)]
+    whole = list(sentences)
+    for number, guess in zip(doubtful, taught([whole[n].words for n in doubtful]), strict=True):
+        free = set(_unmarked(whole[number]))
+        misc = [m for m in guess.mentions if m.label == "MISC" and free >= set(range(*m[:2]))]
+        whole[number] = Sentence(guess.words, sorted(whole[number].mentions + misc))
+    return list(map(conventions.applied, whole))
 
 
-def _merged(gold, guess):
-    """MISC is BERT's, where people marked nothing or took a nationality for a place or a group."""
-    misc = [mention for mention in guess.mentions if mention.label == "MISC"]
-    extents = {mention[:2] for mention in misc}
-    kept = []
-    for mention in gold.mentions:
-        while mention.end - mention.first > 1 and _is_title(gold.words[mention.first], mention):
-            mention = mention._replace(first=mention.first + 1)
-        is_adjective = mention.label != "PER" and mention[:2] in extents
-        is_adjective &= gold.words[mention.end - 1].lower().endswith(_NATIONALITY_ENDINGS)
-        kept.append(mention._replace(label="MISC") if is_adjective else mention)
-    taken = {place for mention in kept for place in range(mention.first, mention.end)}
-    kept += [m for m in misc if taken.isdisjoint(range(m.first, m.end))]
-    return Sentence(gold.words, sorted(kept))
-
-
-_NATIONALITY_ENDINGS = tuple(
-    "an ans ish ese i is ch ek eks ss ic et on ons ab abs sh im ims".split()
-)
-
-
-def _is_title(word, mention):
-    return mention.label == "PER" and word.lower().rstrip(".") in _TITLES
+def _unmarked(sentence):
+    marked = {place for first, end, _ in sentence.mentions for place in range(first, end)}
+    return [place for place in range(len(sentence.words)) if place not in marked]

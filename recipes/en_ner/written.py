@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 from ner_app.data.reading import read
@@ -10,7 +11,8 @@ from recipes.en_ner.sentences import joined
 from recipes.grammar import Grammar, read_lists
 from recipes.plain_text import sentences_of
 
-_COUNTS = {"table": 22_000, "everyday": 7_000, "two_uses": 8_000}
+_COUNTS = {"table": 16_000, "everyday": 5_000, "two_uses": 6_000}
+_NAMELESS = 2500
 _SMALL_WORDS = set("a an the and or but of in on at to for by with as from 's n't".split())
 _FIRM_ENDINGS = set(
     "Inc Inc. Corp Corp. Ltd Ltd. Group Company Bank Airlines Motors Corporation".split()
@@ -89,13 +91,30 @@ def _tokenised(pieces):
     return joined(([w for run in sentences_of(text) for w in run], label) for text, label in merged)
 
 
-def comments(corpora, grammar):
-    """Reddit comments, with a name wherever the corpus hid one."""
+def comments(corpora, grammar, conventions):
+    """Reddit comments with no other sign of a name, and one wherever the corpus hid one."""
     texts = [e.text for e in read("sentiment", corpora / "goemotions/train.csv").examples]
-    named = [text for text in texts if "[NAME]" in text and "[RELIGION]" not in text]
-    filled = [re.sub(r"\[NAME\]", lambda _: grammar.text("someone"), text) for text in named]
-    plain = [text for text in texts if "[" not in text][: len(named)]
-    return [words for text in filled + plain for words in sentences_of(text)]
+    named, plain = [], []
+    for text in texts:
+        first, *rest = parts = text.split("[NAME]")
+        if "[" not in "".join(parts) and _has_no_name(" ".join(parts), conventions):
+            pieces = [(first, None)]
+            for after in rest:
+                pieces += [(grammar.text("someone"), "PER"), (after, None)]
+            (named if rest else plain).append(_tokenised(pieces))
+    return named + plain[: len(named)]
+
+
+def without_names(plain, conventions):
+    """The teacher saw only sentences that are rich in names. These restore the balance."""
+    nameless = (words for words in plain if _has_no_name(" ".join(words), conventions))
+    return [Sentence(words, []) for words in islice(nameless, _NAMELESS)]
+
+
+def _has_no_name(text, conventions):
+    has_inner_capital = re.search(r"[a-z,] +(?!I\b)[A-Z]", text)
+    words = re.findall(r"[^\W\d_]{3,}", text.lower())
+    return not has_inner_capital and conventions.ordinary.issuperset(words)
 
 
 def quoted(sentence, noise):
