@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import fields
-from functools import partial
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,47 +15,69 @@ from ner_app.errors import DataError, ModelError, NerAppError, SettingsError
 
 if TYPE_CHECKING:
     from ner_app.analysis.auditing import Audit
+    from ner_app.analysis.comparing import Difference
+    from ner_app.analysis.diagnosis import Diagnosis
     from ner_app.analysis.suggesting import Suggestion
     from ner_app.inference.classifier import Classifier
+    from ner_app.inference.loaded import Loaded
     from ner_app.inference.tagger import Tagger
     from ner_app.store.model import Model
+    from ner_app.store.travel import Ticket
 
 log = logging.getLogger(__name__)
-#: Called just before TensorFlow is needed. The command line puts its process-wide tuning here.
-before_tensorflow: list[Callable[[], None]] = []
+#: Called with the network's directions just before TensorFlow is needed. The command line puts
+#: its process-wide tuning here.
+before_tensorflow: set[Callable[[int], None]] = set()
 
 
-def load(
-    model: str | Path, *, threads: int | None = None, cells: Sequence[type] = ()
-) -> Tagger | Classifier:
-    """Open a model's folder, or a shipped model by its name, such as `en-sentiment`.
+def load(model: str | Path, *, threads: int | None = None, cells: Sequence[type] = ()) -> Any:
+    """Open a model's folder, or a shipped model by its name: `en-ner` or `en-sentiment`.
 
     Args:
-        threads: How many cores prediction uses; all of them by default.
+        threads: How many cores a tagger or a classifier uses; all of them by default.
         cells: The class of the model's cell, if that is one of your own.
+
+    Returns:
+        A `Tagger`, `Classifier`, `LanguageModel` or `EncoderDecoder`.
     """
-    from ner_app.inference.classifier import Classifier
-    from ner_app.inference.runtime import OnnxRuntime
-    from ner_app.inference.tagger import Tagger
     from ner_app.settings import CELL_NAMES
     from ner_app.store.folder import find_model, read_model
+    from ner_app.store.travel import Ticket
 
     if threads is not None and threads < 1:
         raise SettingsError(f"Prediction needs at least 1 thread, not {threads}.")
-    stored = read_model(find_model(model))
-    kind = Tagger if stored.task == "ner" else Classifier
-    build, cell = partial(_network, stored, cells), stored.settings.cell
-    if cell in CELL_NAMES:
-        return kind(stored, OnnxRuntime(stored, threads), build)
-    if cell not in [getattr(given, "__name__", None) for given in cells]:
+    folder = find_model(model)
+    stored = read_model(folder)
+    cell = stored.settings.cell
+    if cell not in [*CELL_NAMES, *(getattr(given, "__name__", None) for given in cells)]:
         raise ModelError(
             f"The model {model} uses a cell of its own, {cell}, and holds only its name: open it "
             f"from Python with ner_app.load(path, cells=[{cell}])."
         )
-    network = build()
-    from ner_app.networks.runtime import KerasRuntime
+    return _ready(Ticket(stored, folder), threads, tuple(cells))
 
-    return kind(stored, KerasRuntime(network), build)
+
+def _ready(ticket: Ticket, threads: int | None, cells: tuple[type, ...]) -> Loaded:
+    from ner_app.inference.kinds import KINDS
+    from ner_app.inference.runtime import OnnxRuntime
+    from ner_app.settings import CELL_NAMES, LABELLING
+
+    stored, build = ticket.model, partial(_network, ticket.model, cells)
+    if stored.task in LABELLING and stored.settings.cell in CELL_NAMES:
+        loaded = KINDS[stored.task](stored, OnnxRuntime(stored, threads), build)
+    else:
+        network = build()
+        from ner_app.networks.runtime import keras_runtime
+
+        loaded = KINDS[stored.task](stored, keras_runtime(network), lambda: network)
+    loaded._reopening = _unpickled, (ticket, threads, cells)
+    return loaded
+
+
+@lru_cache(4)
+def _unpickled(ticket: Ticket, threads: int | None, cells: tuple[type, ...]) -> Loaded:
+    """Spark unpickles a model for every task, so a process opens each only once."""
+    return _ready(ticket, threads, cells)
 
 
 def train(
@@ -71,11 +93,13 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     **options: Any,
-) -> Tagger | Classifier:
+) -> Any:
     """Train a model, save it in `out` if that is given, and return it.
 
+    Of several workers, only the chief saves and returns it; the others return None.
+
     Args:
-        task: `ner` or `sentiment`.
+        task: `ner`, `sentiment`, `lm` or `seq2seq`.
         data, dev: Files, folders, datasets, frames or lists of records. With no `dev`, a tenth
             of `data` is set aside.
         from_model: A model to start from. A tagger adds the data's labels to its own.
@@ -85,7 +109,6 @@ def train(
         options: Any setting, such as `cell="gru"` or `cell=MyCell`, and any option for reading,
             such as `text_column="review"`.
     """
-    from ner_app.analysis.inspection import inspect
     from ner_app.settings import adapting_settings, make_settings
     from ner_app.training.adapting import Adaptation
     from ner_app.training.run import Run, fingerprint, prepare_afresh
@@ -106,22 +129,31 @@ def train(
         corpus, dev_corpus = _read_labelled(task, data, dev, reading)
         sources = {"data": fingerprint(corpus), "dev data": fingerprint(dev_corpus)}
         run = Run(task, sources | (adaptation.sources if adaptation else {}), settings, folder)
-        if not resume or run.resume(overwrite):
+        run.keeps_checkpoints &= out is not None
+        start = partial(_start_tensorflow, 1 if task == "lm" or settings.one_direction else 2)
+        if run.begin(resume, overwrite, start):
             prepare = adaptation.prepare if adaptation else prepare_afresh
             model, dev_examples = prepare(run, corpus, dev_corpus)
-            lexicon = model.lexicon
-            seen = inspect(
-                task,
-                corpus,
-                dev_corpus,
-                tokenizer=lexicon.tokenizer,
-                vector_words=lexicon.vectors.rows if lexicon.vectors else None,
-                split_characters=settings.split_characters,
-            )
-            log.info(seen.summary())
-            _start_tensorflow()
+            _describe_data(model, corpus, dev_corpus)
+            start()
             run.save(run.train(model, dev_examples, cells))
-        return load(folder, cells=cells)
+        return load(folder, cells=cells) if run.is_chief else None
+
+
+def _describe_data(model: Model, corpus: Any, dev: Any) -> None:
+    from ner_app.analysis.inspection import inspect
+    from ner_app.settings import LABELLING
+
+    if model.task in LABELLING:
+        seen = inspect(
+            model.task,
+            corpus,
+            dev,
+            tokenizer=model.lexicon.tokenizer,
+            vector_words=model.lexicon.vectors.rows if model.lexicon.vectors else None,
+            split_characters=model.settings.split_characters,
+        )
+        log.info(seen.summary())
 
 
 def distill(
@@ -140,7 +172,7 @@ def distill(
     resume: bool = False,
     overwrite: bool = False,
     **options: Any,
-) -> Tagger | Classifier:
+) -> Any:
     """Have a teacher label plain text, and train a student on it. Its `scores` compare the two.
 
     Args:
@@ -181,18 +213,62 @@ def distill(
             faculty = Faculty(task, teachers, renames, corpora[0])
             work = Distillation(faculty, *corpora, settings, float(temperature), store)
             run = work.read(rows, kinds, folder)
-        if not resume or run.resume(overwrite):
+        run.keeps_checkpoints &= out is not None
+        if run.begin(resume, overwrite, _start_tensorflow):
             work.teach(run, cells, _start_tensorflow)
-        return load(folder, cells=cells)
+        return load(folder, cells=cells) if run.is_chief else None
 
 
-def evaluate(model: Tagger | Classifier | str | Path, data: Any, **options: Any) -> Any:
-    """Score a model on labelled data. `options` are those for reading, such as `label_map`."""
+def evaluate(
+    model: Loaded | str | Path, data: Any, *, beam: int | None = None, **options: Any
+) -> Any:
+    """Score a model on data of its task.
+
+    Args:
+        beam: The width of an encoder-decoder's search.
+        options: Those for reading, such as `label_map`.
+    """
     from ner_app.analysis import evaluation
     from ner_app.data.reading import read
 
     reading, loaded = _only_read_options("evaluate", options), _opened(model)
-    return evaluation.evaluate(loaded, read(loaded.task, data, reading))
+    if beam is not None and loaded.task != "seq2seq":
+        raise SettingsError("--beam is for seq2seq only: leave it out.")
+    search = {} if beam is None else {"beam": beam}
+    return evaluation.evaluate(loaded, read(loaded.task, data, reading), **search)
+
+
+def compare(
+    first: Loaded | str | Path,
+    second: Loaded | str | Path,
+    data: Any,
+    *,
+    beam: int | None = None,
+    **options: Any,
+) -> Difference:
+    """Score two models on the same data, and test whether the difference is more than chance."""
+    from ner_app.analysis.comparing import Difference
+    from ner_app.data.reading import read
+    from ner_app.inference.kinds import expect
+
+    reading = _only_read_options("compare", options)
+    one = expect(_opened(first), "--against", "ner", "sentiment", "seq2seq")
+    other = expect(_opened(second), "--against", one.task, name="The other model")
+    corpus = read(one.task, data, reading)
+    names = _short_name(first), _short_name(second)
+    if names[0] == names[1] or not all(isinstance(m, str | Path) for m in (first, second)):
+        names = "The first", "The second"
+    reports = [evaluate(model, corpus, beam=beam) for model in (one, other)]
+    return Difference.between(reports[0], reports[1], names)
+
+
+def diagnose(model: Loaded | str | Path, text: str | None = None) -> Diagnosis:
+    """How gradients flow back through `text`, what the gates do on it, and how training went."""
+    loaded = _opened(model)
+    _start_tensorflow()
+    from ner_app.analysis.diagnosing import diagnose
+
+    return diagnose(loaded, text)
 
 
 def audit(
@@ -214,7 +290,7 @@ def audit(
     from ner_app.analysis import cross_checking
     from ner_app.data.reading import read
 
-    reading, loaded = _only_read_options("audit", options), _opened(model)
+    reading, loaded = _only_read_options("audit", options), _labeller(model, "audit")
     if folds is None and from_model is not None:
         raise SettingsError("--from is where the folds' models start: give --folds too.")
     corpus = read(loaded.task, data, reading)
@@ -240,7 +316,7 @@ def suggest(
     from ner_app.analysis import suggesting
     from ner_app.data.inputs import open_inputs
 
-    reading, loaded = _only_read_options("suggest", options), _opened(model)
+    reading, loaded = _only_read_options("suggest", options), _labeller(model, "suggest")
     if count < 1:
         raise SettingsError(f"--count cannot be {count}: give 1 or more.")
     if not isinstance(texts, str | Path):
@@ -250,7 +326,7 @@ def suggest(
 
 
 def export(
-    model: Tagger | Classifier | str | Path,
+    model: Loaded | str | Path,
     out: str | Path,
     *,
     format: str = "savedmodel",
@@ -271,11 +347,17 @@ def export(
     return formats.export(loaded, target)
 
 
-def _opened(model: Tagger | Classifier | str | Path, cells: Sequence[type] = ()) -> Any:
+def _opened(model: Loaded | str | Path, cells: Sequence[type] = ()) -> Any:
     return load(model, cells=cells) if isinstance(model, str | Path) else model
 
 
-def _short_name(model: Tagger | Classifier | str | Path) -> str:
+def _labeller(model: Loaded | str | Path, job: str) -> Any:
+    from ner_app.inference.kinds import expect
+
+    return expect(_opened(model), job, "ner", "sentiment")
+
+
+def _short_name(model: Loaded | str | Path) -> str:
     return Path(model).resolve().name if isinstance(model, str | Path) else repr(model)
 
 
@@ -317,7 +399,7 @@ def _read_labelled(task: str, data: Any, dev: Any, reading: Any) -> tuple[Any, A
         None if source is None else read(task, source, reading)
         for source in (data, own_dev if dev is None else dev)
     )
-    if corpus and dev_corpus:
+    if corpus and dev_corpus and task in ("ner", "sentiment"):
         labels = sorted({label for label, _ in labels_of(corpus.examples)})
         dev_corpus = match_labels(dev_corpus, labels)
     return corpus, dev_corpus
@@ -330,23 +412,25 @@ def _output_folder(out: str | Path | None, resume: bool, overwrite: bool) -> Ite
 
     from ner_app.system import exclusive
     from ner_app.training.run import check_folder
+    from ner_app.training.workers import place_in_cluster
 
     with ExitStack() as held:
         folder = Path(out or Path(held.enter_context(TemporaryDirectory()), "model")).expanduser()
-        check_folder(folder, resume, overwrite)
-        held.enter_context(exclusive(folder))
+        if place_in_cluster()[0] == 0:  # only the chief writes
+            held.enter_context(exclusive(folder))
+            check_folder(folder, resume, overwrite)
         yield folder
 
 
 def _network(model: Model, cells: Sequence[Any]) -> Any:
-    _start_tensorflow()
+    _start_tensorflow(1 if model.task == "lm" else 2)
     from ner_app.networks.build import build_network
 
     return build_network(model, cells)
 
 
-def _start_tensorflow() -> None:
+def _start_tensorflow(directions: int = 2) -> None:
     if not (find_spec("tensorflow") and find_spec("keras")):
         raise NerAppError("This needs TensorFlow and Keras: run `pip install tensorflow keras`.")
     for prepare in before_tensorflow:
-        prepare()
+        prepare(directions)

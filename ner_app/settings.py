@@ -30,6 +30,9 @@ class Settings(BaseModel):
     head: Literal["crf", "softmax"] = "crf"
     pooling: Literal["last", "max", "mean", "attention"] = "attention"
     word_pairs: bool = False
+    level: Literal["word", "char"] | None = None
+    target_level: Literal["word", "char"] | None = None
+    attention: bool = True
 
     vectors: str | None = None  # None: the shipped table if the data is English
     split_characters: str = ""
@@ -41,6 +44,8 @@ class Settings(BaseModel):
 
     epochs: int | None = Field(None, ge=1)
     batch_size: int | None = Field(None, ge=1)
+    bptt_steps: int = Field(35, ge=1, le=10_000)
+    sampled_words: int = Field(3000, ge=0)
     learning_rate: float = Field(0.003, gt=0)
     weight_decay: float = Field(0.05, ge=0)
     clip_norm: float = Field(1.0, gt=0)
@@ -52,6 +57,7 @@ class Settings(BaseModel):
     precision: Literal["float32", "bfloat16"] = "float32"
     seed: int = Field(0, ge=0, lt=2**31)
     checkpoint_steps: int = Field(500, ge=1)
+    worker_timeout: float = Field(300, gt=0, le=86_400)
 
 
 TASK_DEFAULTS: dict[str, dict[str, Any]] = {
@@ -70,7 +76,31 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
         "case_noise": 0.0,
         "name_swap": 0.0,
     },
+    "lm": {
+        "layers": 1,
+        "units": 320,
+        "vocabulary_size": 30_000,
+        "learning_rate": 0.004,
+        "weight_decay": 0.2,
+        "dropout": 0.3,
+    },
+    "seq2seq": {
+        "units": 128,
+        "word_units": 64,
+        "vocabulary_size": 30_000,
+        "learning_rate": 0.004,
+        "dropout": 0.1,
+    },
 }
+CHARACTER_LM_DEFAULTS = {
+    "layers": 2,
+    "units": 192,
+    "bptt_steps": 64,
+    "learning_rate": 0.008,
+    "weight_decay": 0.2,
+    "dropout": 0.1,
+}
+LABELLING, GENERATING = ("ner", "sentiment"), ("lm", "seq2seq")
 # With far more text there is less to overfit, and more words are worth learning.
 _WITH_MORE_TEXT = {"vocabulary_size": 30_000, "learned_words": "all", "dropout": 0.15}
 STUDENT_DEFAULTS = {
@@ -87,11 +117,25 @@ ADAPTING_DEFAULTS: dict[str, dict[str, Any]] = {
     "ner": {"learning_rate": 0.002, "learned_words": "missing"},
     "sentiment": {**TASK_DEFAULTS["sentiment"], "learning_rate": 0.001},
 }
-_ONLY_FOR = {"head": "ner", "name_swap": "ner", "pooling": "sentiment", "word_pairs": "sentiment"}
+_ONLY_FOR: dict[str, tuple[str, ...]] = {
+    name: tasks
+    for tasks, names in (
+        (("ner",), "head name_swap"),
+        (("sentiment",), "pooling word_pairs"),
+        (("lm",), "bptt_steps sampled_words"),
+        (("seq2seq",), "target_level attention"),
+        (GENERATING, "level"),
+        (LABELLING, "dense_layers learned_words character_units input_units"),
+        (LABELLING, "word_dropout vector_dropout case_noise"),
+        ((*LABELLING, "seq2seq"), "word_units"),
+    )
+    for name in names.split()
+}
+_CHOICES = "cell activation head pooling precision learned_words level target_level".split()
 
 
 def is_for(setting: str, task: str) -> bool:
-    return _ONLY_FOR.get(setting, task) == task
+    return task in _ONLY_FOR.get(setting, (task,))
 
 
 def make_settings(
@@ -103,7 +147,9 @@ def make_settings(
 ) -> Settings:
     """The task's defaults, overridden by a TOML file, overridden by what was `given`."""
     if task not in TASK_DEFAULTS:
-        raise SettingsError(f"Unknown task {task!r}: use {' or '.join(TASK_DEFAULTS)}.")
+        raise SettingsError(f"Unknown task {task!r}: use {', '.join(TASK_DEFAULTS)}.")
+    if task not in defaults:
+        raise SettingsError(f"--from and distill are for {' and '.join(defaults)}, not {task}.")
     from_file = _read_toml(Path(config)) if config else {}
     given = {name: value for name, value in given.items() if value is not None}
     chosen = {**from_file, **given}
@@ -121,12 +167,12 @@ def make_settings(
             )
             raise refuse(name, f"Unknown setting {name!r}: {hint}")
         if not is_for(name, task):
-            raise refuse(name, f"The setting {name} is for {_ONLY_FOR[name]} only: leave it out.")
-        if (
-            name in ("cell", "activation", "head", "pooling", "precision", "learned_words")
-            and not own_cell
-        ):
+            tasks = " and ".join(_ONLY_FOR[name])
+            raise refuse(name, f"The setting {name} is for {tasks} only: leave it out.")
+        if name in _CHOICES and not (own_cell and name == "cell"):
             chosen[name] = str(value).strip().lower()
+    if task == "lm" and chosen.get("level") == "char":
+        chosen = {**CHARACTER_LM_DEFAULTS, **chosen}
     try:
         settings = Settings(**{**defaults[task], **chosen})
     except ValidationError as error:

@@ -1,10 +1,13 @@
-"""All that depends on the operating system: replacing files, locks, the allocator, the CPU."""
+"""What depends on the operating system: replacing files, locks, signals, the allocator, the CPU."""
 
 import ctypes
+import glob
 import os
 import shutil
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +15,8 @@ from pathlib import Path
 from ner_app.errors import TrainingError
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_SCRATCH = ".partial"
 
 
 def shipped_models() -> Path:
@@ -28,17 +33,38 @@ def replacing(path: str | Path) -> Iterator[Path]:
     if path.exists() and not (path.is_file() or path.is_dir()):
         yield path  # a device or a pipe is written to, never replaced
         return
-    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", suffix=_SCRATCH, dir=path.parent))
     new, old = scratch / path.name, scratch / f"{path.name}.old"
     try:
         yield new
         _flush(new)
-        if path.is_dir() and new.is_dir():
+        if not (path.is_dir() and new.is_dir()):
+            new.replace(path)
+        elif not _exchanged(new, path):
             path.rename(old)  # no system renames a folder over a full one
-        new.replace(path)
+            new.replace(path)
     finally:
         if old.exists() and not path.exists():
             old.rename(path)
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _exchanged(one: Path, other: Path) -> bool:
+    """Swap two folders in one step, where the system and the disk can."""
+    libc = ctypes.CDLL(None) if os.name == "posix" else None
+    names = os.fsencode(one), os.fsencode(other)
+    if rename := getattr(libc, "renameat2", None):
+        return rename(_AT_FDCWD, names[0], _AT_FDCWD, names[1], _RENAME_EXCHANGE) == 0
+    if rename := getattr(libc, "renamex_np", None):  # macOS
+        return rename(*names, _RENAME_EXCHANGE) == 0
+    return False
+
+
+def _tidy_after_kill(folder: Path) -> None:
+    """Remove what a killed `replacing` left, after putting back a folder that it had moved."""
+    for scratch in folder.parent.glob(f".{glob.escape(folder.name)}.{'?' * 8}{_SCRATCH}"):
+        if not folder.exists() and (scratch / f"{folder.name}.old").is_dir():
+            (scratch / f"{folder.name}.old").rename(folder)
         shutil.rmtree(scratch, ignore_errors=True)
 
 
@@ -64,11 +90,39 @@ def exclusive(folder: Path) -> Iterator[None]:
             f"Another run is writing to {folder.name}: wait for it, or choose another --out."
         ) from None
     try:
+        _tidy_after_kill(folder)
         yield
     finally:
         if os.name == "posix":
             Path(lock.lock_file).unlink(missing_ok=True)
         lock.release()
+
+
+@contextmanager
+def postponing_stops() -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM only set the event, and act when the block ends. A second acts at once."""
+    asked, received = threading.Event(), []
+    is_main = threading.current_thread() is threading.main_thread()
+    wanted = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    before = {n: h for n in wanted if (h := signal.getsignal(n)) not in (None, signal.SIG_IGN)}
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        asked.set()
+        restore()
+
+    for number in before:
+        signal.signal(number, note)
+    try:
+        yield asked
+    finally:
+        restore()
+        if received:
+            signal.raise_signal(received[0])
 
 
 def core_count() -> int:
@@ -92,7 +146,7 @@ def keep_freed_memory() -> None:
         mallopt(_M_TOP_PAD, 64 << 20)
 
 
-def start_tensorflow() -> None:
+def start_tensorflow(directions: int = 2) -> None:
     """Import TensorFlow quietly, tuned for recurrent loops. This changes the whole process."""
     if "tensorflow" in sys.modules:
         return
@@ -100,16 +154,21 @@ def start_tensorflow() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # A step's operations are small: running the two directions side by side beats splitting each.
-    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, core_count() // 2)))
-    with _native_stderr_hidden():
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, core_count() // directions)))
+    with native_stderr_hidden():
         import tensorflow as tf
 
         tf.get_logger().setLevel("ERROR")
-        tf.config.list_logical_devices()
+        # Once its devices are set up, TensorFlow can join no cluster.
+        (
+            tf.config.list_physical_devices
+            if os.getenv("TF_CONFIG")
+            else tf.config.list_logical_devices
+        )()
 
 
 @contextmanager
-def _native_stderr_hidden() -> Iterator[None]:
+def native_stderr_hidden() -> Iterator[None]:
     sys.stderr.flush()
     saved = os.dup(2)
     try:

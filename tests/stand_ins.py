@@ -6,6 +6,7 @@ Run as a script, this is the `ner-app` command with the models `en-ner` and `en-
 import re
 
 from ner_app.inference.results import Classification, Document, Entity, WordEffect
+from ner_app.store.model import entity_hash
 from ner_app.text.spans import Tokenised
 
 NAMES = {"Ada Lovelace": ("PER", 0.95), "Paris": ("LOC", 0.65), "北京": ("LOC", 0.85)}
@@ -21,6 +22,7 @@ class ListTagger:
     """Finds the names in NAMES."""
 
     task, labels, tokenizer = "ner", ("LOC", "PER"), WordTokenizer()
+    history, _entity_hashes = (), frozenset([entity_hash("paris")])
 
     def __init__(self):
         self.seen = []
@@ -40,6 +42,7 @@ class ListClassifier:
     """Adds up the words in OPINIONS."""
 
     task, labels, tokenizer = "sentiment", ("negative", "positive"), WordTokenizer()
+    history = ()
 
     def pipe(self, texts, explain=False):
         for text in texts:

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -70,3 +72,35 @@ def assert_same_answers(found, expected, tolerance=1e-4):
             scores = [list(r.probabilities.values()) for r in (one, other)]
         assert spans[0] == spans[1], one.text
         np.testing.assert_allclose(*scores, atol=tolerance)
+
+
+@cache
+def random_writer(task, known=("a", "b", "c"), labels=("X", "Y"), **settings):
+    """An untrained language model or encoder-decoder, ready to use."""
+    from ner_app.encoding.lexicon import Lexicon
+    from ner_app.networks.build import build_network, named_weights
+    from ner_app.settings import make_settings
+    from ner_app.store.model import LONGEST_TARGET, Model
+    from ner_app.text.tokenizer import Tokenizer
+    from ner_app.training.run import predictor
+
+    levels = {"level": "word", **({"target_level": "word"} if task == "seq2seq" else {})}
+    chosen = make_settings(task, {"units": 6, "layers": 2, **levels, **settings})
+    lexicon, random = Lexicon(Tokenizer.build(), known, "", None), np.random.default_rng(1)
+    model = Model(task, chosen, labels if task == "seq2seq" else (), lexicon)
+    weights = {
+        name: random.normal(0, 0.7, weight.shape).astype("f4")
+        for name, weight in named_weights(build_network(model)).items()
+    }
+    ready = predictor(replace(model, weights={**weights, LONGEST_TARGET: np.int32([2])}), ())
+    ready.keras_model = ready._runtime.network
+    return ready
+
+
+def run(*arguments, status=0):
+    """The `ner-app` command, in this process."""
+    from ner_app import cli
+
+    with patch("sys.argv", ["ner-app", *map(str, arguments)]), pytest.raises(SystemExit) as ended:
+        cli.main()
+    assert ended.value.code == status

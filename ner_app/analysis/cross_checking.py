@@ -9,6 +9,7 @@ from ner_app.analysis.auditing import Audit, Doubt, doubts
 from ner_app.data.examples import Corpus
 from ner_app.data.labels import labels_of, match_labels, spelt_as
 from ner_app.data.notes import listed
+from ner_app.encoding.vectors import ENGLISH
 from ner_app.errors import SettingsError, warn
 from ner_app.inference.classifier import Classifier
 from ner_app.inference.tagger import Tagger
@@ -50,6 +51,10 @@ def by_folds(
         corpus = spelt_as(corpus, start.labels)
     else:
         options = {n: getattr(model.settings, n) for n in ARCHITECTURE if is_for(n, model.task)}
+        # A path or a name in a model's settings is a stranger's word, and is never opened.
+        if str(options["vectors"]).lower() not in ("none", ENGLISH):
+            warn("The folds cannot use the model's own --vectors: add --from MODEL if they matter.")
+            options["vectors"] = None
     folds = in_folds(corpus.examples, count, model.settings.seed)
     if not all(folds):
         raise SettingsError(f"{corpus.name} has too few distinct texts: give fewer --folds.")

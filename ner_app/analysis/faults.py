@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ner_app.data.examples import Corpus, LabelledText, Place, TaggedText
+from ner_app.data.examples import Corpus, LabelledText, Place, TaggedText, TextPair
 from ner_app.data.labels import label_key, labels_of
 from ner_app.data.notes import Notes, quoted
 from ner_app.text.spans import Span
@@ -60,7 +60,9 @@ def _alike(first: str, second: str) -> bool:
     return b == swapped or b[at + 1 :] == a[at + (len(a) == len(b)) :]
 
 
-def _answer(example: TaggedText | LabelledText) -> object:
+def _answer(example: TaggedText | LabelledText | TextPair) -> object:
+    if isinstance(example, TextPair):
+        return example.target
     if isinstance(example, LabelledText):
         return example.label
     return [(example.text[start:end], label) for start, end, label in example.spans]

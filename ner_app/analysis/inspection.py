@@ -11,6 +11,7 @@ from ner_app.data.labels import labels_of
 from ner_app.data.notes import Notes, listed
 from ner_app.display.shown import Shown
 from ner_app.display.tables import Block, Table
+from ner_app.settings import LABELLING
 from ner_app.text.tokenizer import Tokenizer
 
 _SAMPLE_CHARACTERS = 2_000_000  # words are counted in this much of a larger corpus of raw text
@@ -51,7 +52,7 @@ class Inspection(Shown):
         problems = list(map(_in_full, [*self.reading_findings, *self.findings]))
         return [
             "\n".join([self._headline(), *facts, *self._coverage()]),
-            self._label_table(),
+            *([self._label_table()] if self.task in LABELLING else []),
             *(problems or ["No problems found."]),
         ]
 
@@ -123,7 +124,7 @@ def inspect(
     labels = _label_counts(corpus)
     notes = Notes()
     faults.note_label_faults(examples, labels, notes)
-    repeats = faults.note_repeats(examples, dev, notes)
+    repeats = 0 if task == "lm" else faults.note_repeats(examples, dev, notes)
     if dev:
         faults.note_unseen_labels(labels, dev, notes)
     everything = [*examples, *(dev.examples if dev else ())]
@@ -142,7 +143,7 @@ def inspect(
         understood=corpus.understood,
         examples=len(examples),
         repeats=repeats,
-        documents=len({example.document for example in examples} - {None}),
+        documents=len({getattr(e, "document", None) for e in examples} - {None}),
         dev_examples=len(dev.examples) if dev else None,
         tokens=sum(lengths) * len(examples) // len(lengths),
         is_sampled=len(lengths) < len(examples),

@@ -12,6 +12,7 @@ from ner_app.display.tables import Block, Cell, Table
 from ner_app.inference.results import Entity
 from ner_app.text.spans import Span
 
+KINDS = ("missed", "invented", "wrong type", "wrong boundary")
 _MOST_SHOWN = 50
 _OPENING_LENGTH = 140  # of a classified text, which may be a whole review
 
@@ -29,6 +30,20 @@ class EntityMistake:
     def score(self) -> float | None:
         return max((entity.score for entity in self.predicted), default=None)
 
+    @property
+    def kind(self) -> str:
+        if not (self.gold and self.predicted):
+            return "missed" if self.gold else "invented"
+        same_edges = [span[:2] for span in self.gold] == [(e.start, e.end) for e in self.predicted]
+        return "wrong type" if same_edges else "wrong boundary"
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "gold": [(self.text[start:end], label) for start, end, label in self.gold],
+            "predicted": [(entity.text, entity.label) for entity in self.predicted],
+        }
+
     def cells(self) -> dict[str, Cell]:
         gold = with_spans(self.text, self.gold)
         predicted = with_entities(self.text, self.predicted)
@@ -45,6 +60,9 @@ class ClassMistake:
     predicted: str | None
     score: float | None
 
+    def to_record(self) -> dict[str, Any]:
+        return {"gold": self.gold, "predicted": self.predicted}
+
     def cells(self) -> dict[str, Cell]:
         return {
             "Gold": self.gold,
@@ -53,7 +71,11 @@ class ClassMistake:
         }
 
 
-Mistake = TypeVar("Mistake", EntityMistake, ClassMistake)
+class OutputMistake(ClassMistake):
+    """`gold` is the first reference, and `predicted` what was written."""
+
+
+Mistake = TypeVar("Mistake", EntityMistake, ClassMistake, OutputMistake)
 
 
 class Mistakes(Shown, Sequence[Mistake]):
@@ -68,6 +90,15 @@ class Mistakes(Shown, Sequence[Mistake]):
     def __getitem__(self, index: Any) -> Any:
         found = self._mistakes[index]
         return Mistakes(found) if isinstance(index, slice) else found
+
+    def to_frame(self) -> Any:
+        """A row for each mistake, as a pandas frame."""
+        import pandas
+
+        return pandas.DataFrame(
+            {"place": str(m.place), "text": m.text, **m.to_record(), "score": m.score}
+            for m in self._mistakes
+        )
 
     def blocks(self) -> list[Block]:
         if not self._mistakes:

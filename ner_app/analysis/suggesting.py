@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ner_app.display import label_studio
 from ner_app.distilling.passages import token_runs
 from ner_app.inference.classifier import Classifier
 from ner_app.inference.predictor import checked_text, chunks
@@ -32,19 +33,8 @@ class Suggestion:
 
     def to_task(self) -> dict[str, Any]:
         """A Label Studio task, with the names that its own templates give their tags."""
-        if isinstance(self.result, Document):
-            common = {"from_name": "label", "to_name": "text", "type": "labels"}
-            marks = [
-                {
-                    **common,
-                    "value": {"start": e.start, "end": e.end, "text": e.text, "labels": [e.label]},
-                    "score": e.score,
-                }
-                for e in self.result.entities
-            ]
-        else:
-            common = {"from_name": "sentiment", "to_name": "text", "type": "choices"}
-            marks = [{**common, "value": {"choices": [self.result.label]}}]
+        control = "label" if isinstance(self.result, Document) else "sentiment"
+        marks = label_studio.marks(self.result, control, "text")
         # Label Studio sorts by this score, and the least sure then come first.
         prediction = {"model_version": "ner-app", "score": math.exp(-self.uncertainty)}
         return {"data": {"text": self.text}, "predictions": [{**prediction, "result": marks}]}

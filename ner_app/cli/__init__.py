@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from ner_app import api
 from ner_app.cli.reporting import plain_messages, reporting_errors
+from ner_app.system import start_tensorflow
 
 # Each command is the function of that name in this module of `ner_app.cli`.
 _COMMANDS = {
@@ -15,7 +17,11 @@ _COMMANDS = {
     "evaluate": "evaluate",
     "tag": "predict",
     "classify": "predict",
+    "generate": "generate",
+    "score": "generate",
+    "diagnose": "diagnose",
     "export": "export",
+    "serve": "serve",
     "convert": "data",
     "inspect": "data",
     "audit": "labelling",
@@ -25,6 +31,7 @@ _COMMANDS = {
 
 def main() -> None:
     arguments = sys.argv[1:]
+    api.before_tensorflow.add(start_tensorflow)
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -56,4 +63,4 @@ def _common_options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Find names and classify sentiment with recurrent networks."""
+    """Find names, classify sentiment and generate text with recurrent networks."""

@@ -11,7 +11,8 @@ from ner_app.data.options import ReadOptions
 from ner_app.text.schemes import SCHEMES
 
 Task = Annotated[
-    Literal["ner", "sentiment"], typer.Argument(metavar="TASK", help="ner or sentiment.")
+    Literal["ner", "sentiment", "lm", "seq2seq"],
+    typer.Argument(metavar="TASK", help="ner, sentiment, lm or seq2seq."),
 ]
 Data = Annotated[
     list[str],

@@ -1,6 +1,8 @@
 """The `evaluate` command."""
 
 import json
+import logging
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -8,22 +10,46 @@ import typer
 import ner_app
 from ner_app.cli import options
 from ner_app.cli.predict import Threads
+from ner_app.errors import SettingsError
 
 
 @options.with_flags(options.reading_labelled)
 def evaluate(
     model: options.Model,
-    data: Annotated[
-        list[str], typer.Argument(metavar="DATA", help="Labelled data, scored as one set.")
-    ],
+    data: Annotated[list[str], typer.Argument(metavar="DATA", help="The data, scored as one set.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    page: Annotated[
+        Path | None,
+        typer.Option("--report", metavar="FILE.html", help="Also write the whole report here."),
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Test whether MODEL really differs from this one."),
+    ] = None,
+    beam: Annotated[
+        int | None, typer.Option(metavar="N", help="For seq2seq: 4 by default; 1 is greedy.")
+    ] = None,
     threads: Threads = None,
     **reading: Any,
 ) -> None:
-    """Score a model on labelled data."""
-    report = ner_app.evaluate(
-        ner_app.load(model, threads=threads),
-        data[0] if len(data) == 1 else data,
-        **reading,
-    )
-    print(json.dumps(report.to_dict()) if as_json else report)
+    """Score a model on data of its task."""
+    if page and (page.suffix.lower() not in (".html", ".htm") or page.is_dir()):
+        raise SettingsError(
+            f"The report is a web page: give --report a name such as {page.stem}.html."
+        )
+    source, difference = data[0] if len(data) == 1 else data, None
+    if against:
+        difference = ner_app.compare(against, model, source, beam=beam, **reading)
+        report = difference.second
+    else:
+        report = ner_app.evaluate(
+            ner_app.load(model, threads=threads), source, beam=beam, **reading
+        )
+    if as_json:
+        extra = {"against": difference.to_dict()} if difference else {}
+        print(json.dumps({**report.to_dict(), **extra}))
+    else:
+        print(*filter(None, (report, difference)), sep="\n\n")
+    if page:
+        report.save(page, difference.blocks() if difference else ())
+        logging.getLogger(__name__).info(f"Wrote {page}")

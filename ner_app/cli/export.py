@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from ner_app import api
-from ner_app.system import start_tensorflow
 
 
 def export(
@@ -23,7 +22,6 @@ def export(
     ] = False,
 ) -> None:
     """Write a model that stands alone, and check it against the Keras network."""
-    api.before_tensorflow.append(start_tensorflow)
     print(
         api.export(model, out, format=format, serving_version=serving_version, overwrite=overwrite)
     )

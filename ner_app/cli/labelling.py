@@ -10,7 +10,6 @@ from ner_app import api
 from ner_app.cli import options
 from ner_app.data.writers.streams import refuse_folder, text_output, to_json
 from ner_app.errors import DataError
-from ner_app.system import start_tensorflow
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,6 @@ def audit(
     **reading: Any,
 ) -> None:
     """List the labels that are probably wrong."""
-    api.before_tensorflow.append(start_tensorflow)
     found = api.audit(
         model,
         data[0] if len(data) == 1 else data,

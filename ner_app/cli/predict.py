@@ -10,9 +10,8 @@ import ner_app
 from ner_app.cli import options
 from ner_app.cli.streaming import stream_results
 from ner_app.data.options import ReadOptions
-from ner_app.errors import ModelError
+from ner_app.inference.kinds import expect
 
-_COMMAND_AND_KIND = {"ner": ("tag", "a tagger"), "sentiment": ("classify", "a classifier")}
 _FORMAT_HELP = "By default the suffix of --output decides, or else the kind of input."
 
 Texts = Annotated[
@@ -58,7 +57,7 @@ def tag(
     data_format: options.DataFormat = None,
 ) -> None:
     """Find the entities in texts."""
-    tagger = _load("ner", model, threads)
+    tagger = _load("tag", "ner", model, threads)
     stream_results(
         tagger,
         partial(tagger.pipe, min_score=min_score),
@@ -90,7 +89,7 @@ def classify(
     data_format: options.DataFormat = None,
 ) -> None:
     """Give each text a class, such as its sentiment."""
-    classifier = _load("sentiment", model, threads)
+    classifier = _load("classify", "sentiment", model, threads)
     stream_results(
         classifier,
         partial(classifier.pipe, explain=explain),
@@ -102,13 +101,5 @@ def classify(
     )
 
 
-def _load(task: str, name: str, threads: int | None) -> Any:
-    model = ner_app.load(name, threads=threads)
-    if model.task != task:
-        command, needed = _COMMAND_AND_KIND[task]
-        its_command, kind = _COMMAND_AND_KIND[model.task]
-        raise ModelError(
-            f"{name} is {kind}, and `{command}` needs {needed}. "
-            f"Run it with `ner-app {its_command}`, or choose another --model."
-        )
-    return model
+def _load(command: str, task: str, name: str, threads: int | None) -> Any:
+    return expect(ner_app.load(name, threads=threads), command, task, name=name)

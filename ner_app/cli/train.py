@@ -9,9 +9,6 @@ import typer
 
 from ner_app import api
 from ner_app.cli import options
-from ner_app.system import start_tensorflow
-
-Task = Annotated[str, typer.Argument(metavar="TASK", help="ner or sentiment.")]
 
 
 def _setting(description: str, metavar: str = "N") -> Any:
@@ -62,6 +59,9 @@ def _run_options(
     dropout: Annotated[float | None, _setting("The share of inputs dropped.", "X")] = None,
     precision: Annotated[str | None, _setting("float32 or bfloat16.", "NAME")] = None,
     seed: Annotated[int | None, _setting("The same seed gives the same model.")] = None,
+    worker_timeout: Annotated[
+        float | None, _setting("Under TF_CONFIG: how long to wait for the others.", "SECONDS")
+    ] = None,
     config: Annotated[
         Path | None, _setting("Any settings. Flags override them.", "FILE.toml")
     ] = None,
@@ -75,7 +75,7 @@ def _run_options(
 
 @options.with_flags(_run_options, options.reading_labelled)
 def train(
-    task: Task,
+    task: Annotated[str, typer.Argument(metavar="TASK", help="ner, sentiment, lm or seq2seq.")],
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="The training data.")],
     from_model: Annotated[
         str | None,
@@ -91,23 +91,37 @@ def train(
             help="With --from: the data marks the model's labels too, even those it never uses.",
         ),
     ] = False,
+    level: Annotated[
+        str | None, _setting("For lm, and seq2seq's sources: word or char.", "NAME")
+    ] = None,
+    target_level: Annotated[
+        str | None, _setting("For seq2seq's targets: word or char.", "NAME")
+    ] = None,
+    attention: Annotated[
+        bool | None,
+        typer.Option("--attention/--no-attention", help="For seq2seq.", show_default=False),
+    ] = None,
+    bptt_steps: Annotated[int | None, _setting("For lm: how far gradients go back.")] = None,
     **chosen: Any,
 ) -> None:
-    """Train a tagger or a classifier."""
-    api.before_tensorflow.append(start_tensorflow)
+    """Train a tagger, a classifier, a language model or an encoder-decoder."""
     api.train(
         task,
         data[0] if len(data) == 1 else data,
         from_model=from_model,
         replace_labels=replace_labels,
         all_labels_marked=all_labels_marked,
+        level=level,
+        target_level=target_level,
+        attention=attention,
+        bptt_steps=bptt_steps,
         **chosen,
     )
 
 
 @options.with_flags(_run_options, options.reading_labelled)
 def distill(
-    task: Task,
+    task: Annotated[str, typer.Argument(metavar="TASK", help="ner or sentiment.")],
     text: Annotated[str, typer.Argument(metavar="TEXTFILE", help="Plain text, a text a line.")],
     teacher: Annotated[
         list[str], _setting("A Hugging Face model or one of ours. Repeat to average.", "NAME")
@@ -130,7 +144,6 @@ def distill(
     """Train a student on text that a larger model labels."""
     from ner_app.distilling.comparison import Comparison
 
-    api.before_tensorflow.append(start_tensorflow)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "0" if sys.stderr.isatty() else "1")
@@ -145,4 +158,5 @@ def distill(
         cache=cache,
         **chosen,
     )
-    print(Comparison(student.scores))
+    if student:
+        print(Comparison(student.scores))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ner_app.data.examples import Corpus, LabelledText, TaggedText
+from ner_app.data.examples import Corpus, LabelledText, Line, TaggedText, TextPair
 from ner_app.data.formats.libraries import is_saved_dataset
 from ner_app.data.formats.token_lines import DOCUMENT_START
 from ner_app.data.labels import labels_of
@@ -23,6 +23,8 @@ def write_corpus(
 ) -> None:
     """Write to `path`, or else to standard output."""
     check_target(to, path, scheme)
+    if to in ("conll", "label-studio") and isinstance(corpus.examples[0], Line | TextPair):
+        raise DataError(f"--to {to} is for labels, and this data has none. Use --to jsonl.")
     if to == "jsonl":
         with text_output(path) as stream:
             stream.writelines(to_json(record) + "\n" for record in _records(corpus))
@@ -66,14 +68,16 @@ def _records(corpus: Corpus) -> list[dict[str, Any]]:
         record: dict[str, Any] = {"text": text}
         if isinstance(example, LabelledText):
             record["label"] = example.label
-        else:
+        elif isinstance(example, TextPair):
+            record = {"source": text, "target": example.target}
+        elif isinstance(example, TaggedText):
             if example.tokens is not None:
                 record["tokens"] = [text[start:end] for start, end in example.tokens]
             record["entities"] = [
                 {"start": start, "end": end, "label": label, "text": text[start:end]}
                 for start, end, label in example.spans
             ]
-        if example.document is not None:
+        if getattr(example, "document", None) is not None:
             record["document_id"] = documents.setdefault(example.document, len(documents) + 1)
         records.append(record)
     return records
@@ -150,7 +154,7 @@ def _write_dataset(corpus: Corpus, path: Path, scheme: str) -> None:
     if isinstance(examples[0], LabelledText):
         names = sorted({label for label, _ in labels_of(examples)})
         classes["label"] = datasets.ClassLabel(names=names)
-    elif all(example.tokens for example in examples):
+    elif all(getattr(example, "tokens", None) for example in examples):
         for record, example in zip(records, examples, strict=True):
             del record["entities"]
             _, record["ner_tags"] = conll.token_tags(

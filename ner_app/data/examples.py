@@ -58,7 +58,25 @@ class LabelledText:
     place: Place = _NOWHERE
 
 
-Example = TypeVar("Example", TaggedText, LabelledText)
+@dataclass(slots=True)
+class Line:
+    """A line of running text, which may be empty."""
+
+    text: str
+    place: Place = _NOWHERE
+
+
+@dataclass(slots=True)
+class TextPair:
+    """A text, and the text to be written for it."""
+
+    text: str
+    target: str
+    document: str | None = None
+    place: Place = _NOWHERE
+
+
+Example = TypeVar("Example", TaggedText, LabelledText, Line, TextPair)
 
 
 @dataclass

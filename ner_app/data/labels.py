@@ -62,11 +62,11 @@ def spell(value: Any, names: Sequence[str], place: Place) -> str:
     return names[index]
 
 
-def labels_of(examples: Iterable[TaggedText | LabelledText]) -> Iterator[tuple[str, Place]]:
+def labels_of(examples: Iterable[object]) -> Iterator[tuple[str, Place]]:
     for example in examples:
         if isinstance(example, LabelledText):
             yield example.label, example.place
-        else:
+        elif isinstance(example, TaggedText):
             yield from ((span.label, example.place) for span in example.spans)
 
 

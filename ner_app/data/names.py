@@ -72,3 +72,12 @@ SENTENCE = _role(
     "sent sentid sentidx sentno sentnum sid",
 )
 DOCUMENT = _role("documents", "", "documentid docid doc document")
+SOURCE = _role(
+    "sources", "--text-column", "source src input", "text word spelling question prompt sentence"
+)
+TARGET = _role(
+    "targets",
+    "--label-column",
+    "target tgt trg output",
+    "pronunciation phonemes translation answer response label",
+)

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from ner_app.data import folders
-from ner_app.data.examples import Corpus, LabelledText, Place, TaggedText
+from ner_app.data.examples import Corpus, LabelledText, Line, Place, TaggedText, TextPair
 from ner_app.data.formats import libraries, opening
-from ner_app.data.formats.guessing import labelled_format
+from ner_app.data.formats.guessing import input_format, labelled_format
 from ner_app.data.formats.json_records import from_records
 from ner_app.data.formats.text_file import TextFile
 from ner_app.data.labels import spell, tidy_labels
 from ner_app.data.notes import Notes, listed
 from ner_app.data.options import ReadOptions
 from ner_app.data.table import Table
+from ner_app.data.tasks import sequences
 from ner_app.data.tasks.brat import read_brat
 from ner_app.data.tasks.classes import read_classes
 from ner_app.data.tasks.entities import read_entities
@@ -23,27 +24,39 @@ from ner_app.data.tasks.records import NO_TEXT
 from ner_app.data.tasks.tools import gold_records
 from ner_app.errors import DataError
 
-_EXAMPLE_TYPES = {"ner": TaggedText, "sentiment": LabelledText}
+_EXAMPLE_TYPES = {"ner": TaggedText, "sentiment": LabelledText, "lm": Line, "seq2seq": TextPair}
+_INTERPRETERS: dict[str, Any] = {
+    "ner": read_entities,
+    "sentiment": read_classes,
+    "lm": sequences.read_lines,
+    "seq2seq": sequences.read_pairs,
+}
+_WITH_LABELS = ("ner", "sentiment")
 
 
 def read(task: str, source: Any, options: ReadOptions | None = None) -> Corpus:
-    """Read examples for `task`, "ner" or "sentiment", and warn of whatever was left out.
+    """Read examples for `task`, and warn of whatever was left out.
 
     `source` is a file, a folder, a hub name or a list of those; a `Dataset`, a `DatasetDict` with
     one split or a `DataFrame`; or a list of records or of examples.
     """
     if task not in _EXAMPLE_TYPES:
-        raise DataError(f"The task {task!r} is unknown. Choose {' or '.join(_EXAMPLE_TYPES)}.")
+        raise DataError(f"The task {task!r} is unknown. Choose {', '.join(_EXAMPLE_TYPES)}.")
     if isinstance(source, Corpus):
         return source
     options = options or ReadOptions()
     renames = options.renames()
+    if task not in _WITH_LABELS and (renames or options.labels):
+        raise DataError(f"Data for {task} has no labels: leave out --labels and --label-map.")
     reader = _Reader(task, options)
     corpus = reader.read(source)
+    if task == "lm" and not any(line.text.strip() for line in corpus.examples):
+        raise DataError(f"{corpus.name} is empty. Give a file that holds text.")
     if not corpus.examples:
         why = "".join(f" It has {finding}" for finding in reader.notes.findings())
         raise DataError(f"{corpus.name} holds no labelled examples.{why} Give labelled data.")
-    corpus = tidy_labels(corpus, renames, reader.notes)
+    if task in _WITH_LABELS:
+        corpus = tidy_labels(corpus, renames, reader.notes)
     reader.notes.warn()
     return replace(corpus, findings=reader.notes.findings())
 
@@ -100,10 +113,14 @@ class _Reader:
     def _items(self, items: list[Any]) -> Corpus:
         if items and all(map(_is_path, items)):
             return _joined([self.read(item) for item in items], listed(items, 3))
-        if all(isinstance(item, TaggedText | LabelledText) for item in items):
+        if all(isinstance(item, tuple(_EXAMPLE_TYPES.values())) for item in items):
             if not all(isinstance(item, _EXAMPLE_TYPES[self.task]) for item in items):
-                raise DataError(f"These examples are not for the task {self.task}. Use the other.")
+                raise DataError(f"These examples are not for the task {self.task}. Use theirs.")
             return Corpus(items, "<list>", {"format": "examples"})
+        if self.task == "seq2seq" and all(
+            isinstance(i, tuple | list) and len(i) == 2 for i in items
+        ):
+            items = [{"source": source, "target": target} for source, target in items]
         records = (
             {key: libraries.plain(cell) for key, cell in item.items()}
             if isinstance(item, Mapping)
@@ -121,10 +138,22 @@ class _Reader:
             file = opening.open_stream(str(path), stream, self.options, self.notes)
             if not isinstance(file, TextFile):
                 return self._table(file)
-            data_format = labelled_format(self.task, file, self.options)
-            corpus = self._table(opening.open_as(data_format, file, self.options, whole=True))
+            corpus = self._text_file(file)
         corpus.understood["encoding"] = file.encoding or "ASCII"
         return corpus
+
+    def _text_file(self, file: TextFile) -> Corpus:
+        if self.task == "seq2seq":
+            return self._table(sequences.open_pairs(file, self.options))
+        if self.task != "lm":
+            data_format = labelled_format(self.task, file, self.options)
+        elif sequences.is_running_text(file, self.options):
+            data_format = "text"
+        else:
+            data_format = input_format(file, self.options)
+        if data_format == "text":
+            return Corpus(sequences.file_lines(file), file.name, {"format": "text"})
+        return self._table(opening.open_as(data_format, file, self.options, whole=True))
 
     def _folder(self, folder: Path) -> Corpus:
         name = str(folder)
@@ -156,8 +185,9 @@ class _Reader:
         return Corpus(examples, str(folder), {"format": "a folder for each class"})
 
     def _table(self, table: Table) -> Corpus:
-        table = gold_records(self.task, table, self.notes)
-        interpret = read_entities if self.task == "ner" else read_classes
+        if self.task in _WITH_LABELS:
+            table = gold_records(self.task, table, self.notes)
+        interpret = _INTERPRETERS[self.task]
         examples: list[Any] = interpret(table, self.options, self.notes) if table.columns else []
         return Corpus(examples, table.name, {"format": table.format, **table.understood})
 

@@ -1,9 +1,11 @@
 """Results as HTML, for a notebook or a page. All text goes through `_text`, and stays text."""
 
+from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING
 
+from ner_app.display.figures import Figure
 from ner_app.display.passages import Passage, inert, verdict, with_effects, with_entities
 from ner_app.display.tables import Block, Table
 
@@ -20,6 +22,10 @@ _STYLE = """<style>
   -webkit-box-decoration-break: clone; box-decoration-break: clone }
 .ner-app mark small { margin-inline-start: .4em; font-size: .72em; font-weight: 700;
   white-space: nowrap; unicode-bidi: isolate }
+.ner-app figure { margin: 1.5em 0 }
+.ner-app figure img { max-width: 100%; height: auto }
+.ner-app figcaption { font-weight: 600; line-height: 1.4 }
+.ner-app .scrolls { overflow-x: auto }
 .ner-app table { border-collapse: collapse; margin: 1em 0; table-layout: auto }
 .ner-app caption { caption-side: top; text-align: start; font-weight: 600; color: inherit }
 .ner-app table :is(th, td) { padding: .2em .8em; text-align: start; vertical-align: baseline;
@@ -58,8 +64,31 @@ def classification(result: "Classification") -> str:
 
 
 def blocks(parts: Iterable[Block]) -> str:
-    return "\n".join(
-        f"<p>{_text(part)}</p>" if isinstance(part, str) else _table(part) for part in parts
+    return "\n".join(map(_block, parts))
+
+
+def page(title: str, parts: Iterable[Block]) -> str:
+    """A whole file, which needs no network and runs no script."""
+    start = PAGE_START.replace("<title>ner-app", f"<title>{_text(title)}")
+    return f"{start}<h1>{_text(title)}</h1>\n{blocks(parts)}\n{PAGE_END}"
+
+
+def _block(part: Block) -> str:
+    if isinstance(part, str):
+        return f"<p>{_text(part)}</p>"
+    return (
+        _figure(part) if isinstance(part, Figure) else f'<div class="scrolls">{_table(part)}</div>'
+    )
+
+
+def _figure(figure: Figure) -> str:
+    from ner_app.display.drawing import draw
+
+    # As an image, an SVG can run nothing, whatever words it holds.
+    source = f"data:image/svg+xml;base64,{b64encode(draw(figure, 'svg')).decode()}"
+    return (
+        f"<figure><figcaption>{_text(figure.caption)}</figcaption>"
+        f'<img alt="Chart: {_text(figure.name)}" src="{source}"></figure>'
     )
 
 

@@ -11,8 +11,12 @@ class Shown(ABC):
     def blocks(self) -> list[Block]:
         """The prose and tables to show, in order."""
 
+    def page_blocks(self) -> list[Block]:
+        """What a notebook or a page shows, which has room for more than a terminal."""
+        return self.blocks()
+
     def __repr__(self) -> str:
         return terminal.blocks(self.blocks())
 
     def _repr_html_(self) -> str:
-        return html.fragment(html.blocks(self.blocks()))
+        return html.fragment(html.blocks(self.page_blocks()))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ner_app.display.figures import Figure
 from ner_app.display.passages import Passage
 
 if TYPE_CHECKING:
@@ -25,17 +26,19 @@ class Table(NamedTuple):
         return [[_passage(cell) for cell in row] for row in (self.header, *self.rows)]
 
 
-Block = str | Table  # a report is a list of these: lines of prose, and tables
+Block = str | Table | Figure  # a report is a list of these; a terminal leaves figures out
 
 
-def label_table(title: str, scores: Iterable[tuple[str, "LabelScores"]]) -> Table:
+def label_table(
+    title: str, scores: Iterable[tuple[str, "LabelScores"]], by: str = "Label"
+) -> Table:
     rows: list[list[Cell]] = [[name, s.precision, s.recall, s.f1, s.support] for name, s in scores]
-    return Table(title, ["Label", "Precision", "Recall", "F1", "Support"], rows)
+    return Table(title, [by, "Precision", "Recall", "F1", "Support"], rows)
 
 
 def confusion_table(confusion: Mapping[str, Mapping[str, int]]) -> Table:
     rows: list[list[Cell]] = [[gold, *counts.values()] for gold, counts in confusion.items()]
-    return Table("Confusion matrix: gold in rows, predicted in columns", ["", *confusion], rows)
+    return Table("Confusion matrix: gold in rows, predicted in columns", ["Gold", *confusion], rows)
 
 
 def _passage(cell: Cell) -> Passage:

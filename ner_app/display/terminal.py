@@ -29,7 +29,8 @@ def classification(result: "Classification", colour: bool = False) -> str:
 
 
 def blocks(parts: Iterable[Block]) -> str:
-    return "\n\n".join(inert(part) if isinstance(part, str) else _table(part) for part in parts)
+    written = (part for part in parts if isinstance(part, str | Table))
+    return "\n\n".join(inert(part) if isinstance(part, str) else _table(part) for part in written)
 
 
 def _passage(passage: Passage, colour: bool = False) -> str:

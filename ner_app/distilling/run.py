@@ -81,7 +81,7 @@ class Distillation:
             log.info(f"Held out {len(dev):,} passages, with the teacher's labels, as the dev set.")
         theirs = measure_teachers(faculty, self._tokenizer, dev, is_gold=bool(self._dev))
         model = run.train(model, dev, cells)
-        ours = measure_student(predictor(model, cells), dev)
+        ours = measure_student(predictor(model, cells), dev) if run.is_chief else {}
         run.save(replace(model, scores={**model.scores, **ours, **theirs}))
 
     def _origin(self) -> Origin:

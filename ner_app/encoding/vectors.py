@@ -17,6 +17,7 @@ from ner_app.errors import SettingsError
 from ner_app.system import shipped_models
 
 ENGLISH = "en"
+_WORD_BYTES = 1000  # on average, at most
 SPREAD = 0.5  # of a table's numbers: larger ones drown the learned inputs beside them
 
 
@@ -40,7 +41,12 @@ class WordVectors:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "WordVectors":
-        words = zlib.decompress(arrays["words"].tobytes()).decode().split("\n")
+        most = _WORD_BYTES * len(arrays["codes"])  # or a small file could fill the memory
+        words = (
+            zlib.decompressobj().decompress(arrays["words"].tobytes(), most).decode().split("\n")
+        )
+        if len(words) + 1 != len(arrays["codes"]):
+            raise ValueError("the table's words and rows differ in number")
         return cls(words, arrays["codes"], arrays["codebooks"])
 
     @classmethod

@@ -1,6 +1,7 @@
 """Every export is loaded again and compared with the Keras network before it is kept."""
 
 import random
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ner_app.errors import ModelError
+from ner_app.errors import ModelError, NerAppWarning
 from ner_app.inference.classifier import Classifier
 from ner_app.inference.runtime import session
 from ner_app.inference.tagger import Tagger
@@ -39,6 +40,23 @@ def check_saved_model(model: Tagger | Classifier, path: Path) -> None:
         found = {name: tensor[row].numpy() for name, tensor in outputs.items()}
         if not (_same_entities if model.task == "ner" else _same_class)(found, result):
             raise _mismatch(f"on the text {result.text[:60]!r}")
+
+
+def check_writer(model: Any, path: Path) -> None:
+    symbols, pick = model._model.symbols, random.Random(0)
+    known = range(2, len(symbols))[:2000] or [1]
+    texts = ["", *(symbols.join(pick.choices(known, k=length)) for length in (1, 3, 7, 12))]
+    loaded = tf.saved_model.load(str(path))
+    outputs = loaded.signatures["serving_default"](text=tf.constant(texts))
+    with warnings.catch_warnings(action="ignore", category=NerAppWarning):  # the texts are nonsense
+        expected = list(model.pipe(texts))
+    if model.task == "lm":
+        totals = [result.log_probability for result in expected]
+        is_same = np.allclose(outputs["log_probability"], totals, _SCORE_TOLERANCE)
+    else:
+        is_same = [t.decode() for t in outputs["text"].numpy()] == [r.text for r in expected]
+    if not is_same:
+        raise _mismatch("on texts made of its own symbols")
 
 
 def _same_entities(found: Mapping[str, Any], document: Any) -> bool:

@@ -9,7 +9,7 @@ from ner_app.exporting import companions
 from ner_app.inference import onnx_graph
 from ner_app.inference.classifier import Classifier
 from ner_app.inference.tagger import Tagger
-from ner_app.settings import CELL_NAMES
+from ner_app.settings import CELL_NAMES, GENERATING
 from ner_app.system import replacing
 
 FORMATS = ("savedmodel", "onnx", "keras")
@@ -36,6 +36,8 @@ class Target:
         format, out = format.lower(), out.expanduser()
         if format not in FORMATS:
             raise SettingsError(f"Unknown format {format!r}: use {', '.join(FORMATS)}.")
+        if format != "savedmodel" and model.task in GENERATING:
+            raise ModelError("A model that writes text needs its loop too: export a savedmodel.")
         if format == "onnx" and model.settings.cell not in CELL_NAMES:
             raise ModelError(
                 f"ONNX has no operator for {model.settings.cell}: export a savedmodel."
@@ -83,7 +85,8 @@ def export(model: Tagger | Classifier, target: Target) -> Path:
         path = files.enter_context(replacing(target.path))
         if target.format == "savedmodel":
             saved_model.write(stored, model.keras_model, path)
-            checks.check_saved_model(model, path)
+            is_writer = model.task in GENERATING
+            (checks.check_writer if is_writer else checks.check_saved_model)(model, path)
             if stored.origin.notices:
                 (path / "assets.extra").mkdir()  # where a SavedModel may hold files for people
                 (path / "assets.extra/NOTICE.md").write_text(companions.licence(stored), "utf-8")

@@ -73,11 +73,10 @@ class GraphLexicon(tf.Module):
     def encode(self, tokens: GraphTokens) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
         """Each token's place among the distinct words, and the network's inputs for those."""
         lexicon = self._lexicon()
-        tables = lexicon.tokenizer.tables
-        distinct, numbers = tf.unique(_strings(tokens.codes, tokens.starts, tokens.ends))
+        distinct, numbers = tf.unique(strings(tokens.codes, tokens.starts, tokens.ends))
         first = tf.math.unsorted_segment_min(tf.range(tf.size(numbers)), numbers, tf.size(distinct))
         starts, ends = tf.gather(tokens.starts, first), tf.gather(tokens.ends, first)
-        folded = _mapped(tokens.codes, tables["fold_from"], tables["fold_to"], tokens.codes)
+        plain = folded(lexicon.tokenizer, tokens.codes)
 
         lengths, columns = (ends - starts)[:, None], tf.range(words.WORD_WIDTH)
         in_second_half = tf.cast(columns >= words.WORD_WIDTH // 2, tf.int32)
@@ -85,12 +84,12 @@ class GraphLexicon(tf.Module):
         present = tf.cast(columns < lengths, tf.int32)
         classes = _classes(lexicon.tokenizer, tf.gather(tokens.codes, at * present))
         known = code_points(lexicon.characters)
-        ranks = _mapped(tf.gather(folded, at * present), known, np.arange(len(known)) + 1, 0)
+        ranks = _mapped(tf.gather(plain, at * present), known, np.arange(len(known)) + 1, 0)
         shapes = tf.gather(words.FIRST_SHAPE_BITS, classes[:, 0])
         for bits in tf.unstack(tf.gather(words.LATER_SHAPE_BITS, classes) * present, axis=1)[1:]:
             shapes = tf.bitwise.bitwise_or(shapes, bits)
 
-        spellings = _strings(folded, starts, ends)
+        spellings = strings(plain, starts, ends)
         return numbers, {
             "character_ids": (2 * ranks + 1 + tf.gather(words.IS_UPPER, classes)) * present,
             "shape_ids": shapes,
@@ -131,7 +130,11 @@ def _search(ascending: np.ndarray, values: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.searchsorted(ascending, tf.reshape(values, [-1])), tf.shape(values))
 
 
-def _strings(codes: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+def folded(tokenizer: Tokenizer, codes: tf.Tensor) -> tf.Tensor:
+    return _mapped(codes, tokenizer.tables["fold_from"], tokenizer.tables["fold_to"], codes)
+
+
+def strings(codes: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
     return tf.strings.unicode_encode(tf.gather(codes, tf.ragged.range(starts, ends)), "UTF-8")
 
 

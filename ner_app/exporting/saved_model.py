@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from ner_app.encoding import windows
 from ner_app.encoding.windows import Windows
-from ner_app.exporting import graph_spans, graph_text
+from ner_app.exporting import graph_spans, graph_text, graph_writing
 from ner_app.exporting.graph_text import GraphLexicon, GraphTokens
 from ner_app.inference.decoding import Found
+from ner_app.settings import GENERATING
 from ner_app.store.model import Model
 
 Outputs = dict[str, tf.Tensor]
@@ -24,13 +25,18 @@ def write(model: Model, network: keras.Model, path: Path) -> None:
     # Holding the Keras model itself would make TensorFlow try to save its Python parts.
     root = tf.Module()
     root.weights = [variable.value for variable in network.variables]
+    signatures = graph_writing.signatures if model.task in GENERATING else _signatures
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(root, str(path), signatures(root, model, network), options)
+
+
+def _signatures(root: tf.Module, model: Model, network: keras.Model) -> dict[str, Any]:
     root.lexicon = GraphLexicon(model.lexicon)
     graph = _Graph(model, network, root.lexicon)
     signature = [tf.TensorSpec([None], tf.string, "text")]
     serve = graph.tag if model.task == "ner" else graph.classify
     root.serve = tf.function(serve, input_signature=signature, autograph=False)
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(root, str(path), {"serving_default": root.serve}, options)
+    return {"serving_default": root.serve}
 
 
 class _Graph:

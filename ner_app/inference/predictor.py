@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from ner_app.encoding.lexicon import number_words
 from ner_app.encoding.windows import padded
 from ner_app.errors import DataError, warn
+from ner_app.inference.loaded import Loaded
 from ner_app.inference.runtime import Runtime
 from ner_app.store.model import Model
 from ner_app.text.scripts import script_counts
@@ -21,25 +21,13 @@ _CHUNK_CHARACTERS, _CHUNK_TEXTS = 400_000, 8192
 _SAMPLED_WORDS = 2000  # enough to tell which script most of a chunk is in
 
 
-class Predictor:
-    """A trained model. No answer depends on an earlier call, so threads can share it."""
-
+class Predictor(Loaded):
     def __init__(
         self, model: Model, runtime: Runtime, build_network: Callable[[], Any] | None = None
     ) -> None:
-        self._model, self._runtime, self._build_network = model, runtime, build_network
-        self.task, self.labels, self.settings = model.task, model.labels, model.settings
-        self.tokenizer, self.history = model.lexicon.tokenizer, model.history
-        #: Figures on the dev set, with the teacher's beside them if the model was distilled.
-        self.scores = model.scores
-        #: `onnxruntime`, or `keras` for a model with a cell of the user's own.
-        self.runtime = runtime.name
+        super().__init__(model, runtime, build_network)
+        self.labels, self.tokenizer = model.labels, model.lexicon.tokenizer
         self._checks_script = bool(model.lexicon.scripts)
-
-    @cached_property
-    def keras_model(self) -> Any:
-        """The network as a Keras model. The first use loads TensorFlow."""
-        return self._build_network and self._build_network()
 
     def encode(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
         """The inputs of `keras_model`, and of ONNX and `.keras` exports, with a row a text."""
@@ -54,9 +42,8 @@ class Predictor:
         arrays["tokens"] = padded(numbers, lengths.cumsum() - lengths, lengths)
         return {name: arrays[name] for name in self._model.inputs}
 
-    def __repr__(self) -> str:
-        shape = f"{self.settings.layers} × {self.settings.units} {self.settings.cell}"
-        return f"<{type(self).__name__}: {shape}; {', '.join(self.labels)}>"
+    def _summary(self) -> str:
+        return ", ".join(self.labels)
 
     def _read(self, words: Sequence[str]) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
         """A number for each of these words, and a function that scores batches of the numbers."""

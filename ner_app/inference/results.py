@@ -36,6 +36,10 @@ class Document:
         ]
         return record
 
+    def to_frame(self) -> Any:
+        """A row for each entity, as a pandas frame."""
+        return _frame(self.to_record()["entities"], ["start", "end", "label", "text", "score"])
+
     def _repr_html_(self) -> str:
         from ner_app.display import html
 
@@ -81,7 +85,17 @@ class Classification:
             ]
         return record
 
+    def to_frame(self) -> Any:
+        """A row for each class, as a pandas frame."""
+        return _frame(list(self.probabilities.items()), ["label", "probability"])
+
     def _repr_html_(self) -> str:
         from ner_app.display import html
 
         return html.fragment(html.classification(self))
+
+
+def _frame(rows: list[Any], columns: list[str]) -> Any:
+    import pandas
+
+    return pandas.DataFrame(rows, columns=columns)

@@ -36,6 +36,11 @@ class Tagger(Predictor):
     def _decoder(self) -> Decoder:
         return Decoder(self._model.weights["transitions"])
 
+    @property
+    def _entity_hashes(self) -> set[int]:
+        hashes = self._model.entity_hashes
+        return set() if hashes is None else set(hashes.tolist())
+
     def _tag(self, texts: list[Any], min_score: float) -> list[Document]:
         """The texts are all raw or all tokenised."""
         if isinstance(texts[0], Tokenised):

@@ -72,13 +72,13 @@ class DeepBidirectional(keras.layers.Layer):
     def call(
         self, inputs: tf.Tensor, mask: tf.Tensor | None = None, training: bool = False
     ) -> tf.Tensor:
-        packing = _packing(inputs, mask)
+        packing = packing_of(inputs, mask)
         *_, top = self._levels(packing.pack(inputs), packing, training)
         return packing.unpack(top)
 
     def gates(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> dict[str, Gates]:
         """Every gate at every step: `gates(x)["forward_0"]["forget"]` is `[batch, time, units]`."""
-        packing = _packing(inputs, getattr(inputs, "_keras_mask", None) if mask is None else mask)
+        packing = packing_of(inputs, getattr(inputs, "_keras_mask", None) if mask is None else mask)
         packed = packing.pack(tf.cast(inputs, self.compute_dtype))
         found = {}
         for cells, below in zip(self.cells, self._levels(packed, packing, False), strict=False):
@@ -93,7 +93,7 @@ class DeepBidirectional(keras.layers.Layer):
         for level, cells in enumerate(self.cells):
             read = dropout(packed, self.dropout, self.seed_generator) if training else packed
             outputs = [
-                turn(recurrence.run(cell, turn(read), packing))
+                turn(recurrence.run(cell, turn(read), packing)[0])
                 for cell, turn in zip(cells, (tf.identity, packing.reverse), strict=False)
             ]
             joined = tf.concat(outputs, axis=1)
@@ -108,7 +108,7 @@ class DeepBidirectional(keras.layers.Layer):
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
-def _packing(inputs: tf.Tensor, mask: tf.Tensor | None) -> Packing:
+def packing_of(inputs: tf.Tensor, mask: tf.Tensor | None) -> Packing:
     return Packing(
         tf.ones(tf.shape(inputs)[:2], tf.bool) if mask is None else tf.cast(mask, "bool")
     )

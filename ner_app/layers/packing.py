@@ -22,7 +22,7 @@ class Packing:
         self._shape = tf.shape(mask)
         lengths = tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)
         order = tf.argsort(lengths, direction="DESCENDING", stable=True)
-        sorted_lengths = tf.gather(lengths, order)
+        self._order, sorted_lengths = order, tf.gather(lengths, order)
         # One step even of an empty batch, so that the loop's results have a shape.
         steps = tf.range(tf.maximum(tf.reduce_max(lengths), 1))
         running = steps[:, None] < sorted_lengths
@@ -53,6 +53,15 @@ class Packing:
         real = tf.slice(packed, [0, 0], [tf.size(self._sources), width])
         flat = tf.scatter_nd(self._sources[:, None], real, [batch * time, width])
         return tf.reshape(flat, [batch, time, width])
+
+    def sort_rows(self, rows: tf.Tensor) -> tf.Tensor:
+        """[batch, width] -> the same, longest first"""
+        return tf.gather_nd(rows, self._order[:, None])
+
+    def restore_rows(self, rows: tf.Tensor) -> tf.Tensor:
+        """The first of the sorted rows -> [batch, width], with zeros for the others."""
+        places = self._order[: tf.shape(rows)[0], None]
+        return tf.scatter_nd(places, rows, [self._shape[0], rows.shape[1]])
 
     def reverse(self, packed: tf.Tensor) -> tf.Tensor:
         """Each row back to front."""

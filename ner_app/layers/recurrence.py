@@ -13,36 +13,52 @@ from ner_app.layers.cell import Cell, Gates, Matrices, State
 from ner_app.layers.packing import Packing
 
 
-def run(cell: Cell, inputs: tf.Tensor, packing: Packing) -> tf.Tensor:
-    """The cell's output at each packed step, from a state of zeros."""
+def run(
+    cell: Cell, inputs: tf.Tensor, packing: Packing, first: State | None = None
+) -> tuple[tf.Tensor, State]:
+    """The cell's output at each packed step, and the last step's state, which has no gradient.
+
+    `first` is the state to start from, in the packing's order of rows, or else zeros.
+    """
     x, recurrent = cell.project(inputs), cell.recurrent_matrices()
+    first, count = first or _zero_state(cell, x, packing), cell.state_count
     # A step that reads weights of its own has gradients that `Backward` has no place for.
     if not cell.has_backward_step or len(cell.weights) > len(recurrent) + 2:
-        return _forward(cell, x, recurrent, packing, lambda state, gates: ())[0]
+        outputs, last, _ = _forward(cell, x, first, recurrent, packing, lambda state, gates: ())
+        return outputs, list(map(tf.stop_gradient, last))
 
     @tf.custom_gradient
-    def through_time(x: tf.Tensor, *recurrent: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        outputs, tape = _forward(cell, x, recurrent, packing, lambda state, gates: (state, gates))
-        return outputs, lambda d_outputs: _backward(cell, d_outputs, tape, recurrent, packing)
+    def through_time(x: tf.Tensor, *others: tf.Tensor) -> tuple[list[tf.Tensor], Any]:
+        first, recurrent = others[:count], others[count:]
+        outputs, last, tape = _forward(cell, x, first, recurrent, packing, lambda *both: both)
 
-    return through_time(x, *recurrent)
+        def gradients(d_outputs: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
+            d_x, d_first, d_recurrent = _backward(cell, d_outputs, tape, recurrent, packing)
+            return [d_x, *(_with_rows(d, tf.shape(first[0])[0]) for d in d_first), *d_recurrent]
+
+        return [outputs, *last], gradients
+
+    outputs, *last = through_time(x, *first, *recurrent)
+    return outputs, list(map(tf.stop_gradient, last))
 
 
 def gate_values(cell: Cell, inputs: tf.Tensor, packing: Packing) -> Gates:
     """Each gate at each packed step. Names that start with `_` are the cell's private notes."""
     x, recurrent = cell.project(inputs), cell.recurrent_matrices()
-    _, tape = _forward(cell, x, recurrent, packing, lambda state, gates: gates)
+    first = _zero_state(cell, x, packing)
+    *_, tape = _forward(cell, x, first, recurrent, packing, lambda state, gates: gates)
     return {name: steps.concat() for name, steps in tape.items() if not name.startswith("_")}
 
 
 def _forward(
     cell: Cell,
     x: tf.Tensor,
+    first: State,
     recurrent: Matrices,
     packing: Packing,
     record: Callable[[State, Gates], Any],
-) -> tuple[tf.Tensor, Any]:
-    """The outputs, and a tape of whatever `record` picks at each step."""
+) -> tuple[tf.Tensor, State, Any]:
+    """The outputs, the last state, and a tape of whatever `record` picks at each step."""
     x_steps = _split_steps(x, packing)
 
     def advance(t: tf.Tensor, state: State) -> tuple[State, Any]:
@@ -52,22 +68,22 @@ def _forward(
         new, gates = cell.step(x_t, state, recurrent)
         return list(new), (new[0], record(state, gates))
 
-    outputs, tape = _scan(advance, _zero_state(cell, x, packing), packing, backwards=False)
-    return outputs.concat(), tape
+    last, (outputs, tape) = _scan(advance, first, packing, backwards=False)
+    return outputs.concat(), last, tape
 
 
 def _backward(
     cell: Cell, d_outputs: tf.Tensor, tape: Any, recurrent: Matrices, packing: Packing
-) -> list[tf.Tensor]:
-    """The gradients of the projected inputs and of each recurrent matrix."""
-    d_outputs = tf.convert_to_tensor(d_outputs)
+) -> tuple[tf.Tensor, State, Matrices]:
+    """The gradients of the projected inputs, of the first state, and of each recurrent matrix."""
+    d_outputs = tf.ensure_shape(tf.convert_to_tensor(d_outputs), [None, cell.units])
     d_output_steps = _split_steps(d_outputs, packing)
 
     def retreat(t: tf.Tensor, d_state: State) -> tuple[State, Any]:
         d_output = d_output_steps.read(t)
         # Rows that end here join the loop, with no gradient from later steps.
-        joining = tf.shape(d_output, tf.int32)[0] - tf.shape(d_state[0], tf.int32)[0]
-        d_h, *d_rest = (tf.pad(part, [[0, joining], [0, 0]]) for part in d_state)
+        running = tf.shape(d_output, tf.int32)[0]
+        d_h, *d_rest = (_with_rows(part, running) for part in d_state)
         state, gates = tf.nest.map_structure(lambda steps: steps.read(t), tape)
         d_x, d_old, products = cell.backward_step(
             [d_h + d_output, *d_rest], state, gates, recurrent
@@ -75,10 +91,10 @@ def _backward(
         return list(d_old), (d_x, [(a,) if d_y is d_x else (a, d_y) for a, d_y in products])
 
     nothing = [tf.zeros([0, cell.units], d_outputs.dtype)] * cell.state_count
-    steps = _scan(retreat, nothing, packing, backwards=True)
+    d_first, steps = _scan(retreat, nothing, packing, backwards=True)
     d_x, products = tf.nest.map_structure(lambda steps: steps.concat(), steps)
     pairs = (pair if len(pair) == 2 else (*pair, d_x) for pair in products)
-    return [d_x, *(tf.matmul(a, d_y, transpose_a=True) for a, d_y in pairs)]
+    return d_x, d_first, [tf.matmul(a, d_y, transpose_a=True) for a, d_y in pairs]
 
 
 def _scan(
@@ -87,7 +103,7 @@ def _scan(
     packing: Packing,
     backwards: bool,
 ) -> Any:
-    """Carry a state through `step`, and collect its other results, in order of time."""
+    """Carry a state through `step`. Gives the last, and the other results in order of time."""
     count = tf.size(packing.sizes)
     first, stride = (count - 1, -1) if backwards else (tf.constant(0), 1)
 
@@ -108,7 +124,7 @@ def _scan(
         (first + stride, state, write(first, collected, results)),
         shape_invariants=(first.shape, any_rows, tf.nest.map_structure(lambda _: None, collected)),
         parallel_iterations=1,
-    )[2]
+    )[1:]
 
 
 def _step_array(like: tf.Tensor, packing: Packing) -> tf.TensorArray:
@@ -127,6 +143,10 @@ def _split_steps(packed: tf.Tensor, packing: Packing) -> tf.TensorArray:
 
 def _first_rows(matrix: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     return tf.slice(matrix, [0, 0], [count, matrix.shape[1]])
+
+
+def _with_rows(matrix: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    return tf.pad(matrix, [[0, count - tf.shape(matrix, tf.int32)[0]], [0, 0]])
 
 
 def _zero_state(cell: Cell, x: tf.Tensor, packing: Packing) -> State:

@@ -1,9 +1,9 @@
-"""The tagger and the classifier: one encoder, and a head for each."""
+"""Any model's network. The tagger and the classifier share one encoder, with a head each."""
 
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import keras
@@ -13,11 +13,13 @@ from ner_app.encoding.lexicon import SHAPE_COUNT, WORD_WIDTH
 from ner_app.encoding.tags import legal_moves, tag_names
 from ner_app.errors import ModelError
 from ner_app.layers import CRF, Cell, DeepBidirectional
+from ner_app.layers.carrying import CarryingStack
 from ner_app.layers.dropout import Dropout
 from ner_app.layers.pairs import PairScores
 from ner_app.layers.pooling import Pooling
 from ner_app.layers.words import CharacterEncoder, CodedEmbedding, PlaceWords
-from ner_app.store.model import PAIR_PRIMES, PAIR_TABLE, Model
+from ner_app.networks import generators
+from ner_app.store.model import LONGEST_TARGET, PAIR_PRIMES, PAIR_TABLE, Model
 
 _SHAPE_UNITS = 32
 
@@ -25,26 +27,58 @@ _SHAPE_UNITS = 32
 def build_network(
     model: Model, cells: Sequence[type[Cell]] = (), policy: str = "float32"
 ) -> keras.Model:
-    """The model's network, with its weights if it has any yet.
+    """The model's network, with its weights if it has any yet."""
+    settings = model.settings
 
-    The inputs describe each distinct word once, and `tokens` says which word stands where.
-    """
-    with _seeded(model.settings.seed):
-        tokens = keras.Input((None,), dtype="int32", name="tokens")
-        inputs, vectors = _word_vectors(model, policy)
-        placed = PlaceWords(name="place_words", dtype=policy)(vectors, tokens)
-        scores = _scores(model, placed, keras.ops.greater_equal(tokens, 0), cells, policy)
+    def stack(kind: type[DeepBidirectional], name: str) -> DeepBidirectional:
+        return kind(
+            {cell.__name__: cell for cell in cells}.get(settings.cell, settings.cell),
+            settings.units,
+            settings.layers,
+            settings.dropout,
+            one_direction=settings.one_direction,
+            residual=True,
+            cell_options={"activation": settings.activation} if settings.cell == "rnn" else None,
+            name=name,
+            dtype=policy,
+        )
+
+    with _seeded(settings.seed):
+        if model.task == "lm":
+            network = generators.language_model(model, stack)
+        elif model.task == "seq2seq":
+            network = generators.encoder_decoder(model, stack, policy)
+        else:
+            network = _labeller(model, stack, policy)
+    # Only a model that has yet to be trained may leave weights as they start.
+    if model.history and named_weights(network).keys() - model.weights.keys():
+        raise ModelError(
+            "The model lacks weights that its cell needs: give the cell it was made with."
+        )
+    assign(network, model.weights)
+    return network
+
+
+def assign(network: keras.Model, weights: Mapping[str, np.ndarray]) -> None:
+    for name, variable in named_weights(network).items():
+        if name in weights:
+            variable.assign(weights[name])
+
+
+def _labeller(model: Model, stack: generators.StackMaker, policy: str) -> keras.Model:
+    """The inputs describe each distinct word once, and `tokens` says which word stands where."""
+    tokens = keras.Input((None,), dtype="int32", name="tokens")
+    inputs, vectors = _word_vectors(model, policy)
+    placed = PlaceWords(name="place_words", dtype=policy)(vectors, tokens)
+    mask = keras.ops.greater_equal(tokens, 0)
+    scores = _scores(model, stack(DeepBidirectional, "stack")(placed, mask=mask), mask, policy)
     if PAIR_TABLE in model.weights:
         pairs = PairScores(
             len(model.weights[PAIR_TABLE]), len(model.labels), PAIR_PRIMES, name="pairs"
         )
         added = pairs([inputs[name] for name in model.naming_inputs], tokens)
         scores = keras.layers.Add(name="scores")([scores, added])
-    network = keras.Model({"tokens": tokens, **inputs}, scores, name=model.task)
-    if model.weights:
-        for name, variable in named_weights(network).items():
-            variable.assign(model.weights[name])
-    return network
+    return keras.Model({"tokens": tokens, **inputs}, scores, name=model.task)
 
 
 def _word_vectors(
@@ -83,24 +117,9 @@ def _word_vectors(
 
 
 def _scores(
-    model: Model,
-    words: keras.KerasTensor,
-    mask: keras.KerasTensor,
-    cells: Sequence[type[Cell]],
-    policy: str,
+    model: Model, states: keras.KerasTensor, mask: keras.KerasTensor, policy: str
 ) -> keras.KerasTensor:
     settings = model.settings
-    states = DeepBidirectional(
-        {cell.__name__: cell for cell in cells}.get(settings.cell, settings.cell),
-        settings.units,
-        settings.layers,
-        settings.dropout,
-        settings.one_direction,
-        residual=True,
-        cell_options={"activation": settings.activation} if settings.cell == "rnn" else None,
-        name="stack",
-        dtype=policy,
-    )(words, mask=mask)
     if model.task == "sentiment":
         directions = 1 if settings.one_direction else 2
         states = Pooling(settings.pooling, directions, name="pooling", dtype="float32")(
@@ -124,17 +143,19 @@ def named_weights(network: keras.Model) -> dict[str, keras.Variable]:
     for layer in network.layers:
         is_stack = isinstance(layer, DeepBidirectional)
         for owner in [cell for cells in layer.cells for cell in cells] if is_stack else [layer]:
-            seen = Counter[str]()
+            seen, prefix = Counter[str](), "decoder_" * isinstance(layer, CarryingStack)
             for weight in () if isinstance(owner, CodedEmbedding) else owner.weights:
                 # Keras numbers the unnamed weights of a user's cell across the whole process.
                 name = re.sub(r"^variable_\d+$", "variable", weight.name)
-                named[f"{owner.name}/{name}" + "'" * seen[name]] = weight
+                named[f"{prefix}{owner.name}/{name}" + "'" * seen[name]] = weight
                 seen[name] += 1
     return named
 
 
 def decoding_weights(model: Model, weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """What decoding needs besides the network: the transitions, illegal ones at minus infinity."""
+    """What decoding needs besides the network. A tagger's illegal moves are minus infinity."""
+    if model.task == "seq2seq":
+        return {LONGEST_TARGET: model.weights[LONGEST_TARGET]}
     if model.task != "ner":
         return {}
     legal = legal_moves(model.labels)

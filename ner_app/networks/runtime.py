@@ -7,6 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from ner_app.encoding.lexicon import WordArrays, select_words
+from ner_app.networks.decoding import GeneratorRuntime
+from ner_app.settings import GENERATING
 
 
 def input_signature(network: keras.Model) -> dict[str, tf.TensorSpec]:
@@ -18,7 +20,7 @@ class KerasRuntime:
     threads = 1  # TensorFlow has threads of its own
 
     def __init__(self, network: keras.Model) -> None:
-        self._signature = input_signature(network)
+        self.network, self._signature = network, input_signature(network)
         self._scores = tf.function(network, input_signature=[self._signature], autograph=False)
 
     def scorer(self, words: WordArrays) -> Callable[[np.ndarray], np.ndarray]:
@@ -27,3 +29,7 @@ class KerasRuntime:
             return self._scores({name: batch[name] for name in self._signature}).numpy()
 
         return scores
+
+
+def keras_runtime(network: keras.Model) -> KerasRuntime | GeneratorRuntime:
+    return (GeneratorRuntime if network.name in GENERATING else KerasRuntime)(network)

@@ -23,9 +23,25 @@ def calibration_error(scores: ArrayLike, correct: ArrayLike) -> float:
     confidence = np.asarray(scores, dtype=np.float64)
     if confidence.size == 0:
         return 0.0
-    bins = np.minimum((confidence * _BINS).astype(np.int64), _BINS - 1)
-    gaps = np.bincount(bins, weights=confidence - np.asarray(correct, dtype=np.float64))
+    gaps = np.bincount(
+        _bins(confidence), weights=confidence - np.asarray(correct, dtype=np.float64)
+    )
     return float(np.abs(gaps).sum() / confidence.size)
+
+
+def reliability(scores: ArrayLike, correct: ArrayLike) -> list[tuple[float, float, int]]:
+    """For each of those bins that is not empty: the mean score, the share right, and the count."""
+    confidence, right = np.asarray(scores, np.float64), np.asarray(correct, np.float64)
+    members = (_bins(confidence) == number for number in range(_BINS))
+    return [
+        (float(confidence[own].mean()), float(right[own].mean()), int(own.sum()))
+        for own in members
+        if own.any()
+    ]
+
+
+def _bins(confidence: Floats) -> np.ndarray:
+    return np.minimum((confidence * _BINS).astype(np.int64), _BINS - 1)
 
 
 def fit_platt(probabilities: ArrayLike, correct: ArrayLike) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ner_app.scoring.dev import as_shown
 from ner_app.store.model import Model
 
 _PRIVACY = (
@@ -12,6 +13,14 @@ _PRIVACY = (
 _SCORES = {
     "ner": "F1 of exact spans",
     "sentiment": "the mean of accuracy and macro F1",
+    "lm": "perplexity",
+    "seq2seq": "exact match",
+}
+_KINDS = {
+    "ner": "A tagger of names",
+    "sentiment": "A classifier of texts",
+    "lm": "A language model",
+    "seq2seq": "An encoder-decoder",
 }
 
 
@@ -21,20 +30,21 @@ def card(model: Model, name: str) -> str:
 
 def _paragraphs(model: Model, name: str) -> Iterator[str]:
     settings, origin, lexicon = model.settings, model.origin, model.lexicon
-    kind = "tagger of names" if model.task == "ner" else "classifier of texts"
-    directions = "forward" if settings.one_direction else "bidirectional"
+    directions = "forward" if settings.one_direction or model.task == "lm" else "bidirectional"
     weights = sum(array.size for array in model.weights.values())
     frozen = (
         f", beside frozen vectors for {len(lexicon.vectors.words):,}" if lexicon.vectors else ""
     )
     yield f"# {_plain(name)}"
-    yield f"A {kind}, trained with ner-app."
+    yield f"{_KINDS[model.task]}, trained with ner-app."
     yield _listed(
         {
-            "Labels": ", ".join(map(_plain, model.labels)),
+            "Labels": ", ".join(map(_plain, () if settings.level else model.labels)),
             "Network": f"{directions} {_plain(settings.cell)}, {settings.layers} × "
             f"{settings.units} units, {weights:,} trained weights",
-            "Words": f"{len(lexicon.words):,} learned{frozen}",
+            "Characters"
+            if settings.level == "char"
+            else "Words": f"{len(lexicon.words):,} learned{frozen}",
             "Scripts": ", ".join(map(str.title, lexicon.scripts)),
             **{role: _plain(source) for role, source in origin.sources.items()},
             "Training": _training(model),
@@ -50,10 +60,11 @@ def _paragraphs(model: Model, name: str) -> Iterator[str]:
 def _training(model: Model) -> str:
     if "dev_score" not in model.scores:
         return ""
+    score = as_shown(model.task, model.scores["dev_score"])
     return (
         f"{len(model.history)} epochs with seed {model.settings.seed}. Epoch "
-        f"{model.scores['epoch']:.0f} was kept, at {100 * model.scores['dev_score']:.1f} on dev "
-        f"({_SCORES[model.task]}). Dev chose it, so new text will tend to score lower."
+        f"{model.scores['epoch']:.0f} was kept, at {score:.1f} on dev "
+        f"({_SCORES[model.task]}). Dev chose it, so new text will tend to score worse."
     )
 
 

@@ -24,7 +24,8 @@ FORMAT_VERSION = 1
 MANIFEST, CHECKPOINT, CARD = "manifest.json", "checkpoint.safetensors", "MODEL_CARD.md"
 _WEIGHTS, _TOKENIZER = "weights.safetensors", "tokenizer.safetensors"
 _VECTORS, _VOCABULARY, _HISTORY = "vectors.safetensors", "vocabulary.json", "history.json"
-_FILES = (_WEIGHTS, _TOKENIZER, _VECTORS, _VOCABULARY, _HISTORY)
+_ENTITIES = "entities.safetensors"
+_FILES = (_WEIGHTS, _TOKENIZER, _VECTORS, _VOCABULARY, _HISTORY, _ENTITIES)
 _LEXICON_FIELDS = ("words", "characters", "scripts")
 _SHIPPED = ("en-ner", "en-sentiment")
 
@@ -53,6 +54,8 @@ def write_model(model: Model, folder: Path, shares_vectors: bool = False) -> Non
     }
     if lexicon.vectors:
         files[_VECTORS] = save(lexicon.vectors.to_arrays())
+    if model.entity_hashes is not None:
+        files[_ENTITIES] = save({"hashes": model.entity_hashes})
     manifest = _Manifest(
         format_version=FORMAT_VERSION,
         shares_vectors=shares_vectors,
@@ -112,8 +115,19 @@ def read_model(folder: Path) -> Model:
     def damaged(what: str) -> ModelError:
         return ModelError(f"The model {folder} is damaged ({what}): copy it again, or retrain it.")
 
+    def content(name: str) -> bytes:
+        path = folder / name
+        if path.is_symlink() and not path.resolve().is_relative_to(folder.resolve()):
+            raise ModelError(
+                f"{path} is a link out of the model's folder, and is not followed: if you trust "
+                "it, copy the folder with its links resolved, as `cp -rL` does."
+            )
+        if not path.is_file():
+            raise damaged(f"{name} is missing")
+        return path.read_bytes()
+
     try:
-        fields = json.loads((folder / MANIFEST).read_bytes())
+        fields = json.loads(content(MANIFEST))
         if fields["format_version"] > FORMAT_VERSION:
             raise ModelError(
                 f"The model {folder} has format version {fields['format_version']}, newer than "
@@ -127,12 +141,10 @@ def read_model(folder: Path) -> Model:
 
     files = {}
     for name in filter(manifest.files.__contains__, _FILES):
-        path = english_table() if name == _VECTORS and manifest.shares_vectors else folder / name
-        if not path.is_file():
-            raise damaged(f"{path.name} is missing")
-        files[name] = path.read_bytes()
+        is_shared = name == _VECTORS and manifest.shares_vectors
+        files[name] = english_table().read_bytes() if is_shared else content(name)
         if _checksum(files[name]) != manifest.files[name]:
-            raise damaged(f"{path.name} does not match its checksum")
+            raise damaged(f"{name} does not match its checksum")
     try:
         vocabulary = json.loads(files[_VOCABULARY])
         vectors = WordVectors.from_arrays(load(files[_VECTORS])) if _VECTORS in files else None
@@ -140,6 +152,7 @@ def read_model(folder: Path) -> Model:
         return Model(
             lexicon=Lexicon(tokenizer, vectors=vectors, **vocabulary),
             weights=load(files[_WEIGHTS]),
+            entity_hashes=load(files[_ENTITIES])["hashes"] if _ENTITIES in files else None,
             history=json.loads(files[_HISTORY]),
             **{name: value for name, value in manifest if name in Model.__annotations__},
         )

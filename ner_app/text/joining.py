@@ -19,6 +19,10 @@ def _offsets(start: int, length: int) -> tuple[int, int]:
     return start, start + length
 
 
+def is_unspaced(token: str) -> bool:
+    return bool(_UNSPACED.match(token))
+
+
 def join_tokens(tokens: Sequence[str]) -> Tokenised:
     """Join with spaces, with none between Chinese or Japanese characters."""
     text = " ".join(tokens)

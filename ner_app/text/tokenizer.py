@@ -65,22 +65,26 @@ def _padded(length: int) -> tuple[np.ndarray, np.ndarray]:
 class Tokenizer:
     def __init__(self, tables: Mapping[str, np.ndarray]) -> None:
         self.tables = dict(tables)
+        if tables["run_lengths"].sum(dtype=np.float64) != CODE_POINTS:
+            raise ValueError("the tokenizer's table does not cover Unicode")
         self.classes = np.repeat(tables["run_classes"], tables["run_lengths"])
         self.folds = np.arange(CODE_POINTS, dtype="<i4")
         self.folds[tables["fold_from"]] = tables["fold_to"]
         self._patterns = {name: _Patterns(tables[name]) for name in PATTERN_SETS}
 
     @classmethod
-    def build(cls, split_characters: str = "", by_character: bool = False) -> "Tokenizer":
-        """A tokenizer that also cuts words at `split_characters`, or at every character."""
+    def build(
+        cls, split_characters: str = "", by_character: bool = False, by_space: bool = False
+    ) -> "Tokenizer":
+        """One that also cuts words at `split_characters`, at every character, or only at spaces."""
         classes, folds = characters.class_table().copy(), characters.fold_table()
         classes[[ord(c) for c in split_characters if not c.isascii()]] = characters.SYMBOL
         runs = np.flatnonzero(np.diff(classes, prepend=-1))
         folded = np.flatnonzero(folds != np.arange(CODE_POINTS)).astype(np.int32)
         patterns = (
             rules.abbreviations(),
-            rules.joins(),
-            rules.cuts(split_characters, by_character),
+            [[rules.HERE, characters.ANY - BLANK]] if by_space else rules.joins(),
+            [[rules.HERE, BLANK]] if by_space else rules.cuts(split_characters, by_character),
             rules.sentence_starts(),
         )
         return cls(

@@ -82,6 +82,10 @@ class Adaptation:
         model = run.prepare(course, Origin(sources=sources, notices=base.origin.notices))
         weights = inherited_weights(base, lexicon, task.labels, kin)
         calibration = base.calibration if base.task == "ner" or task.labels == base.labels else None
+        if base.entity_hashes is not None and model.entity_hashes is not None:
+            model = replace(
+                model, entity_hashes=np.union1d(base.entity_hashes, model.entity_hashes)
+            )
         return replace(
             model, weights=weights, calibration=calibration or model.calibration
         ), dev_examples

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 Batch = dict[str, np.ndarray]
+_BY_ROW = ("tokens", "targets", "previous", "rows", "continues")
 _ORDER, _NOISE = range(2)  # separate streams of random numbers
 
 
@@ -41,8 +42,7 @@ class Batches:
         epoch, position = divmod(step, self.steps_an_epoch)
         noise = np.random.default_rng([self._seed, _NOISE, step])
         batch = self._assemble(self._epoch(epoch)[position], noise)
-        by_row = {name: batch[name][shard::shards] for name in ("tokens", "targets")}
-        return {**batch, **by_row}
+        return sharded(batch, shard, shards)
 
     def _plan_epoch(self, epoch: int) -> Sequence[np.ndarray]:
         random = np.random.default_rng([self._seed, _ORDER, epoch])
@@ -56,6 +56,10 @@ class Batches:
         spare = np.clip(np.maximum.accumulate(even - steps), 0, len(order) - self.steps_an_epoch)
         batches = np.split(order, steps + spare)
         return [batches[index] for index in random.permutation(len(batches))]
+
+
+def sharded(batch: Batch, shard: int, shards: int) -> Batch:
+    return {name: a[shard::shards] if name in _BY_ROW else a for name, a in batch.items()}
 
 
 def stack(rows: Sequence[np.ndarray], fill: int) -> np.ndarray:

@@ -23,6 +23,9 @@ class Progress:
     step: int = 0
     history: list[dict[str, Any]] = field(default_factory=list)
     totals: dict[str, float] = field(default_factory=dict)  # over this epoch's steps so far
+    norms: list[list[float]] = field(
+        default_factory=list
+    )  # some of those steps, with gradient norms
     format_version: int = FORMAT_VERSION
 
     def add(self, **amounts: float) -> None:
@@ -37,18 +40,21 @@ class Checkpoint:
     best: Arrays = field(default_factory=dict)  # the weights that scored best on dev
 
     def write(self, path: Path) -> None:
+        with replacing(path) as new:
+            new.write_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
         arrays = {
             "progress": np.frombuffer(json.dumps(asdict(self.progress)).encode(), np.uint8),
             **{f"state/{name}": np.asarray(array) for name, array in self.state.items()},
             **{f"best/{name}": array for name, array in self.best.items()},
         }
-        with replacing(path) as new:
-            new.write_bytes(save({**arrays, "checksum": _checksum(arrays)}))
+        return save({**arrays, "checksum": _checksum(arrays)})
 
     @classmethod
-    def read(cls, path: Path) -> "Checkpoint":
+    def from_bytes(cls, content: bytes, path: Path) -> "Checkpoint":
         try:
-            arrays = load(path.read_bytes())
+            arrays = load(content)
             if not np.array_equal(arrays.pop("checksum"), _checksum(arrays)):
                 raise ValueError
             progress = json.loads(arrays["progress"].tobytes())

@@ -23,8 +23,8 @@ _TEXTS_AT_ONCE = 1000
 
 
 class Classifying:
-    # The mean of accuracy and macro F1: accuracy alone would favour ignoring a small class.
-    score_name, predictor = "score", Classifier
+    predictor = Classifier
+    entity_hashes: np.ndarray | None = None
 
     def __init__(
         self, corpus: Corpus[LabelledText], settings: Settings, tokenizer: Tokenizer | None = None
@@ -65,6 +65,7 @@ class Classifying:
 
     @staticmethod
     def score(predictor: Classifier, dev: Sequence[LabelledText]) -> float:
+        """The mean of accuracy and macro F1: accuracy alone would favour ignoring a small class."""
         results = predictor.pipe(example.text for example in dev)
         scores = score_classes([e.label for e in dev], [result.label for result in results])
         return (scores.accuracy + scores.macro_f1) / 2

@@ -1,7 +1,7 @@
 """What a run learns from."""
 
 from collections import Counter
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,11 +9,15 @@ from ner_app.encoding.lexicon import Lexicon
 from ner_app.settings import Settings
 from ner_app.training.batches import Batch, Batches, BatchSource
 from ner_app.training.classifying import Classifying
+from ner_app.training.continuing import Continuing
+from ner_app.training.rewriting import Rewriting
 from ner_app.training.tagging import Tagging
 from ner_app.training.task import Task
 from ner_app.training.words import TrainingWords, choose_lexicon
 
 TASKS: dict[str, type[Task]] = {"ner": Tagging, "sentiment": Classifying}
+# Each of these is a course, and has a task's `predictor` and `score`.
+GENERATORS: dict[str, Any] = {"lm": Continuing, "seq2seq": Rewriting}
 
 
 class Course(Protocol):

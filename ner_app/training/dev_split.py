@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ner_app.data.examples import Corpus, Example, LabelledText, TaggedText
+from ner_app.data.examples import Corpus, Example
+from ner_app.data.labels import labels_of
 from ner_app.errors import warn
 
 log = logging.getLogger(__name__)
@@ -64,8 +65,8 @@ def _groups(examples: Sequence[Example], whole_documents: bool) -> list[list[int
     first_with: dict[Hashable, int] = {}
     for index, example in enumerate(examples):
         keys: list[Hashable] = [sameness(example.text)]
-        if whole_documents and example.document is not None:
-            keys.append((example.document,))
+        if whole_documents and (document := getattr(example, "document", None)) is not None:
+            keys.append((document,))
         for key in keys:
             leader[find(index)] = find(first_with.setdefault(key, index))
     groups: dict[int, list[int]] = {}
@@ -90,12 +91,8 @@ def _choose(
     return chosen
 
 
-def _label_counts(examples: Iterable[TaggedText | LabelledText]) -> Counter[str]:
-    return Counter(
-        label
-        for e in examples
-        for label in ([e.label] if isinstance(e, LabelledText) else [s.label for s in e.spans])
-    )
+def _label_counts(examples: Iterable[object]) -> Counter[str]:
+    return Counter(label for label, _ in labels_of(examples))
 
 
 def in_folds(examples: Sequence[Example], count: int, seed: int) -> list[set[int]]:

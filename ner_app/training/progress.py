@@ -10,6 +10,8 @@ from typing import Any
 from rich import progress as bars
 from rich.console import Console
 
+from ner_app.scoring.dev import described
+
 _SECONDS_BETWEEN_LINES = 30  # where there is no terminal to draw a bar on
 
 
@@ -53,9 +55,9 @@ def showing_bar(title: str, total: int, unit: str) -> Iterator[Bar]:
         yield Bar(bar, total, unit)
 
 
-def epoch_line(record: dict[str, Any], epochs: int, score_name: str) -> str:
+def epoch_line(record: dict[str, Any], epochs: int, task: str) -> str:
     return (
         f"Epoch {record['epoch']}/{epochs}: loss {record['loss']:.4f}, "
-        f"dev {score_name} {100 * record['dev_score']:.2f}, "
+        f"dev {described(task, record['dev_score'])}, "
         f"{record['tokens_per_second']:,.0f} tokens/s"
     )

@@ -13,7 +13,7 @@ from ner_app.errors import DataError
 from ner_app.inference.tagger import Tagger
 from ner_app.scoring.calibration import fit_platt
 from ner_app.settings import Settings
-from ner_app.store.model import Calibration, Model
+from ner_app.store.model import Calibration, Model, entity_hash
 from ner_app.text.spans import Tokenised
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.sentences import fit_tokenizer, to_sentences
@@ -24,7 +24,7 @@ _LEANINGS, _CLEAR_GAIN = (0, 0.25, 0.5, 0.75, 1, 1.5, -0.5), 0.004
 
 
 class Tagging:
-    score_name, predictor = "F1", Tagger
+    predictor = Tagger
 
     def __init__(
         self,
@@ -38,6 +38,7 @@ class Tagging:
         self._name_swap = settings.name_swap
         self.sequences, self._mentions = [], []
         self._names: dict[str, list[np.ndarray]] = {}
+        hashes = set()
         for words, mentions in to_sentences(corpus.examples, self.tokenizer):
             numbers = number_words(words, self.spellings)
             self.sequences.append(numbers)
@@ -45,6 +46,8 @@ class Tagging:
             for first, end, label in mentions:
                 if label is not None:
                     self._names.setdefault(label, []).append(numbers[first:end])
+                    hashes.add(entity_hash("".join(words[first:end])))
+        self.entity_hashes: np.ndarray | None = np.array(sorted(hashes), np.uint32)
         if not (self._names or kept_labels):
             raise DataError(
                 f"{corpus.name} has no entity to learn from: `ner-app inspect ner` shows how it "

@@ -20,12 +20,12 @@ class Lesson(NamedTuple):
 class Task(Protocol):
     """An instance holds labelled data. The static methods serve any data of the task."""
 
-    score_name: ClassVar[str]
     predictor: ClassVar[type[Predictor]]
     labels: tuple[str, ...]
     tokenizer: Tokenizer
     spellings: dict[str, int]
     sequences: list[np.ndarray]
+    entity_hashes: np.ndarray | None
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None: ...
 

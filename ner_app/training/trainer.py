@@ -1,38 +1,64 @@
 """The step loop, for every task."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import keras
 
 from ner_app.errors import TrainingError
 from ner_app.settings import Settings
+from ner_app.system import postponing_stops
 from ner_app.training.batches import BatchSource
 from ner_app.training.checkpoint import Arrays, Checkpoint, Progress
 from ner_app.training.optimiser import Optimiser
+from ner_app.training.workers import Workers
+
+log = logging.getLogger(__name__)
+_NORMS_KEPT = 200  # about, over a whole run
 
 
-def fit(
-    network: keras.Model,
-    batches: BatchSource,
-    score: Callable[[Arrays], float],
-    settings: Settings,
-    steps: int,
-    checkpoint: Checkpoint,
-    path: Path,
-    report: Callable[[Progress], None],
-) -> None:
-    """Carry `checkpoint` on to the last step, writing it to `path` on the way."""
-    optimiser, progress = Optimiser(network, settings, steps), checkpoint.progress
-    variables = optimiser.state()
-    for name, value in checkpoint.state.items():
-        variables[name].assign(value)
+@dataclass
+class Trainer:
+    network: keras.Model
+    batches: BatchSource
+    settings: Settings
+    steps: int
+    workers: Workers
+    score: Callable[[Arrays], float]
+    report: Callable[[Progress], None]
 
-    while progress.step < steps:
-        started, batch = time.perf_counter(), batches(progress.step)
-        loss, norm = optimiser.step(batch)
+    def fit(self, checkpoint: Checkpoint, path: Path | None) -> None:
+        """Carry `checkpoint` on to the last step, writing it to `path` on the way."""
+        optimiser = Optimiser(self.network, self.settings, self.steps, self.workers)
+        variables, progress = optimiser.state(), checkpoint.progress
+        for name, value in checkpoint.state.items():
+            variables[name].assign(value)
+
+        with postponing_stops() as stop:
+            while progress.step < self.steps:
+                is_last = self._step(optimiser, progress, stop.is_set())
+                epoch_ended = progress.step % self.batches.steps_an_epoch == 0
+                if epoch_ended:
+                    weights = optimiser.averaged_weights()
+                    if _end_epoch(progress, self.score(weights)):
+                        checkpoint.best = weights
+                self.report(progress)
+                is_last |= stop.is_set() and self.workers.count == 1
+                is_due = epoch_ended or progress.step % self.settings.checkpoint_steps == 0
+                if path and (is_due or is_last):
+                    checkpoint.state = {name: v.numpy() for name, v in variables.items()}
+                    checkpoint.write(path)
+                if is_last:
+                    self._stop(progress, path, stop.is_set())
+
+    def _step(self, optimiser: Optimiser, progress: Progress, stopping: bool) -> bool:
+        started, settings, workers = time.perf_counter(), self.settings, self.workers
+        shards = [self.batches(progress.step, own, workers.replicas) for own in workers.shards]
+        loss, norm, is_last = optimiser.step(shards, stopping)
         progress.step += 1
         if not math.isfinite(loss + norm):
             raise TrainingError(
@@ -45,24 +71,28 @@ def fit(
             loss=loss,
             norm=norm,
             clipped=norm > settings.clip_norm,
-            tokens=int((batch["tokens"] >= 0).sum()),
+            tokens=workers.count * sum(int((shard["tokens"] >= 0).sum()) for shard in shards),
             seconds=time.perf_counter() - started,
         )
+        progress.totals["largest"] = max(progress.totals.get("largest", 0), norm)
+        if progress.step % -(-self.steps // _NORMS_KEPT) == 0:
+            progress.norms.append([progress.step, float(f"{norm:.3g}")])
+        return is_last
 
-        epoch_ended = progress.step % batches.steps_an_epoch == 0
-        if epoch_ended:
-            weights = optimiser.averaged_weights()
-            if _end_epoch(progress, score(weights)):
-                checkpoint.best = weights
-        report(progress)
-        if epoch_ended or progress.step % settings.checkpoint_steps == 0:
-            checkpoint.state = {name: variable.numpy() for name, variable in variables.items()}
-            checkpoint.write(path)
+    def _stop(self, progress: Progress, path: Path | None, was_asked: bool) -> None:
+        self.workers.from_chief(b"saved")  # no worker may leave while the chief is writing
+        message = f"Stopped at step {progress.step} of {self.steps}"
+        if path or self.workers.count > 1:
+            message += ", and saved a checkpoint. To go on, repeat the command with --resume"
+        if was_asked:
+            log.info(f"{message}.")
+        raise TrainingError(f"{message}.")
 
 
 def _end_epoch(progress: Progress, dev_score: float) -> bool:
     """Add the epoch to the history, and say whether it is the best. Of equals, the later wins."""
-    totals, progress.totals = progress.totals, {}
+    totals, norms = progress.totals, progress.norms
+    progress.totals, progress.norms = {}, []
     progress.history.append(
         {
             "epoch": len(progress.history) + 1,
@@ -72,6 +102,8 @@ def _end_epoch(progress: Progress, dev_score: float) -> bool:
             "gradient_norm": totals["norm"] / totals["steps"],
             "clipped_share": totals["clipped"] / totals["steps"],
             "tokens_per_second": totals["tokens"] / totals["seconds"],
+            "largest_gradient_norm": totals["largest"],
+            "gradient_norms": norms,
         }
     )
     return dev_score == max(epoch["dev_score"] for epoch in progress.history)

@@ -98,3 +98,20 @@ def test_class_figures_are_those_counted_on_paper():
     assert [mistake.text for mistake in report.mistakes] == ["so awful", "fine", ""]
     assert "Confusion matrix" in str(report)
     assert "(no label)" in report.mistakes._repr_html_()
+
+
+def test_the_breakdowns_are_those_counted_on_paper(entity_report):
+    figures = entity_report.to_dict()
+    assert figures["errors"] == {"missed": 1, "invented": 1, "wrong type": 0, "wrong boundary": 1}
+    assert figures["confusion"] == {
+        "LOC": {"LOC": 1, "PER": 0, "(none)": 0},
+        "PER": {"LOC": 0, "PER": 1, "(none)": 2},
+        "(none)": {"LOC": 1, "PER": 1, "(none)": 0},
+    }
+    assert figures["by_novelty"]["seen"] == pytest.approx(
+        {"precision": 1 / 2, "recall": 1, "f1": 2 / 3, "support": 1}
+    )
+    assert {words: s["support"] for words, s in figures["by_length"].items()} == {"1": 2, "2": 2}
+    assert figures["reliability"] == pytest.approx([(0.65, 0.5, 2), (0.95, 0.5, 2)])
+    assert entity_report.to_frame().loc["PER", "f1"] == pytest.approx(0.4)
+    assert list(entity_report.mistakes.to_frame().kind) == ["invented", "wrong boundary", "missed"]

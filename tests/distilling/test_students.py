@@ -85,10 +85,10 @@ def test_a_broken_run_repeats_no_labelling_and_ends_as_an_unbroken_one(
         distill("broken")
     teacher.patience, step, calls = 10**6, Optimiser.step, iter(range(1000))
 
-    def failing(optimiser, batch):
+    def failing(optimiser, *batch):
         if next(calls) == 10:
             raise KeyboardInterrupt
-        return step(optimiser, batch)
+        return step(optimiser, *batch)
 
     monkeypatch.setattr(Optimiser, "step", failing)
     with pytest.raises(KeyboardInterrupt):

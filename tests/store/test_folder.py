@@ -86,3 +86,11 @@ def test_a_shipped_model_that_is_absent_says_what_to_do(tmp_path, monkeypatch):
     monkeypatch.setattr("ner_app.store.folder.shipped_models", lambda: tmp_path)
     with pytest.raises(ModelError, match=r"no en-ner.*ner-app train"):
         ner_app.load("en-ner")
+
+
+def test_a_link_out_of_the_folder_is_not_followed(tmp_path):
+    loaded("ner", tmp_path / "model")
+    (tmp_path / "model/history.json").rename(tmp_path / "elsewhere")
+    (tmp_path / "model/history.json").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(ModelError, match="a link out of"):
+        ner_app.load(tmp_path / "model")

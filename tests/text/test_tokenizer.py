@@ -98,3 +98,8 @@ def test_the_tensorflow_twin_agrees(texts):
 def test_the_tensorflow_twin_agrees_on_every_code_point():
     codes = [*range(0xD800), *range(0xE000, 0x110000)]
     assert_twins_agree(["a".join(map(chr, codes))])
+
+
+def test_text_that_is_already_cut_is_split_only_at_spaces():
+    text = " mr. <unk> did n't pay $ N for a,b 王明\t3\\/4 "
+    assert Tokenizer.build(by_space=True).split([text]).words == text.split()

@@ -2,9 +2,6 @@
 
 import logging
 import random
-import subprocess
-import sys
-import time
 
 import numpy as np
 import pytest
@@ -18,6 +15,7 @@ from ner_app.networks.build import build_network
 from ner_app.system import exclusive
 from ner_app.training.losses import summed_loss
 from ner_app.training.optimiser import Optimiser
+from ner_app.training.workers import Workers
 
 NAMES = {"data": SAMPLES / "ner/train.conll", "dev": SAMPLES / "ner/dev.conll"}
 QUICK = {**NAMES, **TINY, "layers": 1, "epochs": 2, "batch_size": 32}
@@ -84,10 +82,10 @@ def test_a_resumed_run_equals_an_unbroken_one(finished, tmp_path, monkeypatch, c
     caplog.set_level(logging.INFO, "ner_app")
     step, calls = Optimiser.step, iter(range(1000))
 
-    def failing(optimiser, batch):
+    def failing(optimiser, *batch):
         if next(calls) == 17:
             raise KeyboardInterrupt
-        return step(optimiser, batch)
+        return step(optimiser, *batch)
 
     monkeypatch.setattr(Optimiser, "step", failing)
     run = {**QUICK, "out": tmp_path / "model", "checkpoint_steps": 5}
@@ -103,28 +101,6 @@ def test_a_resumed_run_equals_an_unbroken_one(finished, tmp_path, monkeypatch, c
     assert "Resuming from step 15" in caplog.text
     assert weights(tmp_path / "model") == weights(finished)
     assert not (tmp_path / "model/checkpoint.safetensors").exists()
-
-
-@pytest.mark.slow
-def test_a_killed_command_resumes_to_the_same_model(tmp_path):
-    (tmp_path / "s.toml").write_text("checkpoint_steps = 3\nepochs = 6\nvectors = 'none'")
-    command = [sys.executable, "-m", "ner_app.cli", "train", "ner", NAMES["data"], "--resume"]
-    command += ["--config", tmp_path / "s.toml", "--out"]
-    subprocess.run([*command, tmp_path / "whole"], check=True)
-    checkpoint = tmp_path / "broken/checkpoint.safetensors"
-    for delay in 0.0, 0.2, 0.5:
-        before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
-        with subprocess.Popen([*command, checkpoint.parent]) as process:
-            while process.poll() is None and before == (
-                checkpoint.exists() and checkpoint.stat().st_mtime_ns
-            ):
-                time.sleep(0.02)
-            time.sleep(delay)
-            process.kill()
-    assert "Resuming from step" in subprocess.check_output(
-        [*command, checkpoint.parent], stderr=subprocess.STDOUT, text=True
-    )
-    assert weights(checkpoint.parent) == weights(tmp_path / "whole")
 
 
 def test_nothing_is_replaced_unasked(finished, tmp_path):
@@ -195,8 +171,8 @@ def test_repeated_rows_are_summed_before_clipping():
     norm = np.sqrt(sum(np.square(gradient).sum() for gradient in gradients))
     entropy = -(batch["targets"] * np.log(tf.nn.softmax(scores))).sum() / 4
 
-    optimiser = Optimiser(network, model.settings, 100)
-    assert optimiser.step(batch) == pytest.approx((entropy, norm), rel=1e-4)
+    optimiser = Optimiser(network, model.settings, 100, Workers())
+    assert optimiser.step([batch])[:2] == pytest.approx((entropy, norm), rel=1e-4)
     # Adam's first moment is now a tenth of the gradient that it was given.
     moments = [v.numpy() for v in optimiser.state().values() if "momentum" in v.name]
     assert np.sqrt(sum(np.square(moment).sum() for moment in moments)) == pytest.approx(

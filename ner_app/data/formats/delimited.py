@@ -87,8 +87,13 @@ def open_delimited(file: TextFile, options: ReadOptions) -> Table:
         fit.regular_share < 0.5 and not fit.known_names and not _looks_split(file, separator)
     ):
         separator = "\0"  # one column: its commas are text
+    return with_header(bare_table(file, separator, options), options, file.notes)
+
+
+def bare_table(file: TextFile, separator: str, options: ReadOptions) -> Table:
+    """The rows as they stand, with no columns named yet."""
     unquoted = options.data_format == "tsv-unquoted" or _is_unquoted(file, separator)
-    table = Table(
+    return Table(
         file.name,
         "tsv" if separator == "\t" else "csv",
         [],
@@ -96,7 +101,6 @@ def open_delimited(file: TextFile, options: ReadOptions) -> Table:
         understood={"separator": SEPARATORS.get(separator, "none")},
         sample_size=max(1, min(SAMPLE_ROWS, len(file.head_lines))),
     )
-    return with_header(table, options, file.notes)
 
 
 def is_one_named_column(file: TextFile) -> bool:

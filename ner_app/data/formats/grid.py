@@ -54,10 +54,8 @@ def with_header(table: Table, options: ReadOptions, notes: Notes) -> Table:
         raise DataError(f"{table.name} is empty. Give a file that holds data.")
     header = _header_index([row for _, row in filled], options)
     if header is None:
-        table.has_header = False
-        table.columns = numbered_columns(_usual_width([row for _, row in filled], table))
-        table.rows = _squared(rows, table, None, notes)
-        return table
+        table.rows = rows
+        return without_header(table, _usual_width([row for _, row in filled], table), notes)
 
     for number, row in filled[:header]:
         title = next(cell for cell in row if not is_blank(cell))
@@ -74,6 +72,12 @@ def with_header(table: Table, options: ReadOptions, notes: Notes) -> Table:
     table.sample_size = sum(number > header_number for number, _ in head)  # never wait for a pipe
     next(number for number, _ in rows if number == header_number)
     table.rows = _squared(rows, table, table.titles, notes)
+    return table
+
+
+def without_header(table: Table, width: int, notes: Notes) -> Table:
+    table.has_header, table.columns = False, numbered_columns(width)
+    table.rows = _squared(table.rows, table, None, notes)
     return table
 
 

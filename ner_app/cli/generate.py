@@ -1,0 +1,142 @@
+"""The `generate` and `score` commands."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Annotated, Any, Literal
+
+import typer
+
+import ner_app
+from ner_app.cli import options
+from ner_app.cli.predict import Input
+from ner_app.data.inputs import open_inputs
+from ner_app.data.options import ReadOptions
+from ner_app.data.writers.streams import text_output, to_json
+from ner_app.display.passages import inert
+from ner_app.errors import DataError, SettingsError
+from ner_app.inference.kinds import expect
+
+Format = Annotated[Literal["text", "jsonl"], typer.Option("--format")]
+
+
+def _option(description: str, metavar: str = "N") -> Any:
+    return typer.Option(help=description, metavar=metavar, show_default=False)
+
+
+def generate(
+    model: options.Model,
+    texts: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="TEXT", help="Prompts to continue, or an encoder-decoder's sources."
+        ),
+    ] = None,
+    source: Input = None,
+    length: Annotated[
+        int | None, _option("The most tokens to write. For lm: 100 words or 500 characters.")
+    ] = None,
+    lines: Annotated[int | None, _option("For lm: stop after this many lines.")] = None,
+    count: Annotated[int | None, _option("For lm: samples for each prompt.")] = None,
+    temperature: Annotated[
+        float | None, _option("For lm: below 1 is safer, and 0 takes the likeliest.", "X")
+    ] = None,
+    top_k: Annotated[int | None, _option("For lm: draw from the N likeliest tokens.")] = None,
+    top_p: Annotated[
+        float | None, _option("For lm: draw from the likeliest that add up to X.", "X")
+    ] = None,
+    seed: Annotated[int | None, _option("For lm: the same seed gives the same text.")] = None,
+    beam: Annotated[int | None, _option("For seq2seq: 4 by default; 1 is greedy.")] = None,
+    output_format: Format = "text",
+    text_column: options.TextColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    data_format: options.DataFormat = None,
+) -> None:
+    """Sample from a language model, or run an encoder-decoder."""
+    loaded = expect(ner_app.load(model), "generate", "lm", "seq2seq", name=model)
+    drawing = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
+    by_task = {"lm": {**drawing, "lines": lines, "count": count}, "seq2seq": {"beam": beam}}
+    chosen: dict[str, Any] = {"length": length}
+    for task, own in by_task.items():
+        for name, value in own.items():
+            if value is not None and task != loaded.task:
+                raise SettingsError(f"--{name.replace('_', '-')} is for {task} only: leave it out.")
+            chosen |= {} if value is None else {name: value}
+    if loaded.task == "lm" and not texts and source is None:
+        texts = [""]
+    reading = ReadOptions(text_column, None, sheet, encoding, data_format)
+    with _given(texts, source, reading) as given:
+        if loaded.task == "lm":
+            _sample(loaded, given, output_format, **chosen)
+        else:
+            _print(loaded.pipe(given, **chosen), output_format, lambda output: output.text)
+
+
+def _sample(
+    model: Any, prompts: Iterator[str], output_format: str, count: int = 1, **chosen: Any
+) -> None:
+    if count < 1:
+        raise SettingsError(f"--count cannot be {count}: give 1 or more.")
+    for prompt in prompts:
+        for number in range(count):
+            own = {"seed": (chosen["seed"] + number) % 2**31} if "seed" in chosen and number else {}
+            pieces = model.stream(prompt, **{**chosen, **own})
+            if output_format == "jsonl":
+                with text_output(None) as stream:
+                    stream.write(to_json({"prompt": prompt, "text": "".join(pieces)}) + "\n")
+                continue
+            print(inert(prompt), end="")
+            for piece in pieces:
+                print(inert(piece), end="", flush=True)
+            print()
+
+
+def score(
+    model: options.Model,
+    texts: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="TEXT", help="With no text and no --input, standard input is read."),
+    ] = None,
+    source: Input = None,
+    tokens: Annotated[bool, typer.Option("--tokens", help="Give each token a line too.")] = False,
+    output_format: Format = "text",
+    text_column: options.TextColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    data_format: options.DataFormat = None,
+) -> None:
+    """Give each text's log-probability under a language model. Higher is likelier."""
+    loaded = expect(ner_app.load(model), "score", "lm", name=model)
+
+    def shown(result: Any) -> str:
+        unknown = [token.text for token in result.tokens if not token.is_known]
+        note = f"\t(as <unk>: {' '.join(unknown)})" if unknown else ""
+        lines = [f"{result.log_probability:.3f}\t{result.text}{note}"]
+        lines += [f"  {t.log_probability:8.3f}\t{t.text}" for t in result.tokens if tokens]
+        return "\n".join(lines)
+
+    with _given(
+        texts, source, ReadOptions(text_column, None, sheet, encoding, data_format)
+    ) as given:
+        _print(loaded.pipe(given), output_format, shown)
+
+
+@contextmanager
+def _given(texts: list[str] | None, source: str | None, reading: ReadOptions) -> Iterator[Any]:
+    if texts and source is not None:
+        raise DataError("Give texts or --input, not both.")
+    if not texts and source is None and sys.stdin.isatty():
+        raise DataError("There is no text: give some, or --input FILE.")
+    with ExitStack() as stack:
+        rows = () if texts else stack.enter_context(open_inputs(source or "-", reading))
+        yield texts or (row.text for row in rows)
+
+
+def _print(results: Iterator[Any], output_format: str, shown: Any) -> None:
+    if output_format == "text":
+        for result in results:
+            print(inert(shown(result)))
+    else:
+        with text_output(None) as stream:
+            stream.writelines(to_json(result.to_record()) + "\n" for result in results)

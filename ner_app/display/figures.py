@@ -1,0 +1,38 @@
+"""Pictures as plain data, before `drawing` draws them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+
+class Series(NamedTuple):
+    name: str
+    x: Any
+    y: Any
+    is_guide: bool = False  # a bound or an ideal, drawn grey and dashed
+
+
+class Lines(NamedTuple):
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    is_logarithmic: bool = False
+
+
+class HeatMap(NamedTuple):
+    """Values from 0 to 1, with a column a token."""
+
+    title: str
+    rows: Sequence[str]
+    columns: Sequence[str]
+    values: Any
+
+
+class Figure(NamedTuple):
+    name: str  # of its file
+    caption: str
+    panels: Sequence[Lines] | Sequence[HeatMap]
+
+    def _repr_html_(self) -> str:
+        from ner_app.display import html
+
+        return html.fragment(html.blocks([self]))

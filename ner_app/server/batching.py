@@ -1,0 +1,79 @@
+"""Requests that arrive while the model is busy are answered together. None waits for company."""
+
+import asyncio
+from collections import deque
+from typing import Any, NamedTuple
+
+from fastapi import HTTPException
+
+from ner_app.server import limits
+
+_BATCH_CHARACTERS = 50_000
+
+
+class _Job(NamedTuple):
+    texts: list[str]
+    options: dict[str, Any]
+    size: int
+    answer: asyncio.Future
+
+
+class Queue:
+    """One model's requests. It runs on the event loop, and the model in other threads."""
+
+    def __init__(self, model: Any, is_batching: bool = True) -> None:
+        self.model = model
+        self._small = _Lane(model, limits.WAITING_SMALL, _BATCH_CHARACTERS * is_batching)
+        self._large = _Lane(model, limits.WAITING_LARGE, 0)
+
+    async def results(self, texts: list[str], **options: Any) -> list[Any]:
+        # To explain a text, the model reads it again for each word.
+        size = sum(10 + len(t) * (len(t) // 5 if options.get("explain") else 1) for t in texts)
+        lane = self._small if size <= limits.SMALL_REQUEST else self._large
+        return await lane.join(_Job(texts, options, size, asyncio.Future()))
+
+
+class _Lane:
+    def __init__(self, model: Any, depth: int, batch_size: int) -> None:
+        self._model, self._depth, self._batch_size = model, depth, batch_size
+        self._waiting: deque[_Job] = deque()
+        self._working: asyncio.Task | None = None
+
+    def join(self, job: _Job) -> asyncio.Future:
+        if len(self._waiting) >= self._depth:
+            message = f"{self._depth} requests are waiting, which is the limit. Try again soon."
+            raise HTTPException(429, message, {"Retry-After": "1"})
+        self._waiting.append(job)
+        if self._working is None or self._working.done():
+            self._working = asyncio.create_task(self._work())
+        return job.answer
+
+    async def _work(self) -> None:
+        while self._waiting:
+            jobs = self._next_batch()
+            answers = (
+                await asyncio.gather(asyncio.to_thread(self._answer, jobs), return_exceptions=True)
+            )[0]
+            for number, job in enumerate(jobs):
+                if job.answer.cancelled():
+                    continue
+                if isinstance(answers, BaseException):
+                    job.answer.set_exception(answers)
+                else:
+                    job.answer.set_result(answers[number])
+
+    def _next_batch(self) -> list[_Job]:
+        jobs = [self._waiting.popleft()]
+        room = self._batch_size - jobs[0].size
+        while (
+            self._waiting
+            and (job := self._waiting[0]).size < room
+            and job.options == jobs[0].options
+        ):
+            jobs.append(self._waiting.popleft())
+            room -= job.size
+        return jobs
+
+    def _answer(self, jobs: list[_Job]) -> list[list[Any]]:
+        results = self._model.pipe([text for job in jobs for text in job.texts], **jobs[0].options)
+        return [[next(results) for _ in job.texts] for job in jobs]

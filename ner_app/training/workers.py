@@ -1,0 +1,138 @@
+"""Who shares a run: several machines named in TF_CONFIG, or several devices of this one.
+
+Every worker holds all the weights. Only a step's summed gradients pass between them, and each
+then makes the same update.
+"""
+
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ner_app.errors import SettingsError, TrainingError
+from ner_app.system import native_stderr_hidden
+
+log = logging.getLogger(__name__)
+_joined: list[Any] = []  # TensorFlow lets a process join its cluster only once
+
+
+def place_in_cluster() -> tuple[int, int]:
+    """This process's number, where the chief has 0, and how many there are."""
+    try:
+        config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        if not config:
+            return 0, 1
+        cluster, task = config["cluster"], config["task"]
+        members = [
+            (job, n) for job in ("chief", "worker") for n in range(len(cluster.get(job, ())))
+        ]
+        return members.index((task["type"], task["index"])), len(members)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise SettingsError(
+            'TF_CONFIG does not name this worker. Unset it, or write it as {"cluster": {"worker": '
+            '["host1:2222", "host2:2222"]}, "task": {"type": "worker", "index": 0}}.'
+        ) from None
+
+
+class Workers:
+    """Making one loads TensorFlow, and waits up to `timeout` seconds for the other workers."""
+
+    def __init__(self, timeout: float = 0) -> None:
+        import tensorflow as tf
+
+        self.index, self.count = place_in_cluster()
+        self._strategy = None
+        if self.count > 1:
+            self._strategy = _joined[0] if _joined else self._join(timeout)
+        else:
+            devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+            if len(devices) > 1:
+                self._strategy = tf.distribute.MirroredStrategy(devices)
+        self.replicas = self._strategy.num_replicas_in_sync if self._strategy else 1
+        own = self.replicas // self.count
+        #: The shards of each batch that this process works on.
+        self.shards = range(self.index * own, (self.index + 1) * own)
+
+    def _join(self, timeout: float) -> Any:
+        import tensorflow as tf
+
+        failures: list[Exception] = []
+
+        def join() -> None:
+            try:
+                _joined.append(tf.distribute.MultiWorkerMirroredStrategy())
+            except (RuntimeError, ValueError, tf.errors.OpError) as error:
+                failures.append(error)
+
+        log.info(f"Worker {self.index} of {self.count} is waiting for the others.")
+        joining = threading.Thread(target=join, daemon=True)  # TensorFlow would wait for ever
+        with native_stderr_hidden():
+            joining.start()
+            joining.join(timeout)
+        if failures:
+            raise TrainingError(
+                f"This worker cannot join the cluster ({str(failures[0]).splitlines()[0]}): check "
+                "that its port in TF_CONFIG is free, and that TensorFlow was not used before."
+            )
+        if not _joined:
+            raise TrainingError(
+                f"The other workers did not all arrive within {timeout:g} seconds: start each one "
+                "in TF_CONFIG, check the addresses, or raise --worker-timeout."
+            )
+        return _joined[0]
+
+    def summed(self, work: Callable[[Any], list[Any]], shards: Sequence[Any]) -> list[Any]:
+        """Inside a `tf.function`: `work`'s results, added up over every replica's shard."""
+        import tensorflow as tf
+
+        if self._strategy is None:
+            return work(shards[0])
+        shapes: list[Any] = []
+
+        def as_one_message(shard: Any) -> Any:
+            results = work(shard)
+            shapes[:] = [result.shape for result in results]
+            return tf.concat([tf.reshape(result, [-1]) for result in results], axis=0)
+
+        given = self._strategy.experimental_distribute_values_from_function(
+            lambda context: shards[context.replica_id_in_sync_group % len(shards)]
+        )
+        total = self._strategy.reduce("SUM", self._strategy.run(as_one_message, (given,)), None)
+        pieces = tf.split(total, [shape.num_elements() for shape in shapes])
+        return [tf.reshape(piece, shape) for piece, shape in zip(pieces, shapes, strict=True)]
+
+    def total(self, numbers: np.ndarray) -> np.ndarray:
+        """The sum of every worker's whole numbers. It also makes each wait for all."""
+        import tensorflow as tf
+
+        if self._strategy is None or self.count == 1:
+            return numbers
+        given = self._strategy.experimental_distribute_values_from_function(
+            lambda c: tf.constant(numbers * (c.replica_id_in_sync_group == self.shards[0]), "int64")
+        )
+        with self.talking():
+            return self._strategy.reduce("SUM", given, None).numpy()
+
+    def from_chief(self, content: bytes) -> bytes:
+        size = int(self.total(np.array([len(content) * (self.index == 0)]))[0])
+        own = (content if self.index == 0 else b"").ljust(size // 8 * 8 + 8, b"\0")
+        return self.total(np.frombuffer(own, np.int64)).tobytes()[:size]
+
+    @contextmanager
+    def talking(self) -> Iterator[None]:
+        import tensorflow as tf
+
+        try:
+            yield
+        except tf.errors.OpError as error:
+            if self.count == 1 or isinstance(error, tf.errors.InvalidArgumentError):
+                raise
+            raise TrainingError(
+                "Another worker stopped, or cannot be reached. The chief's last checkpoint is "
+                "whole: start every worker again with --resume."
+            ) from error

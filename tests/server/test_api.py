@@ -1,0 +1,134 @@
+import asyncio
+import json
+import subprocess
+import sys
+import threading
+from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+
+import pytest
+from fastapi import HTTPException
+
+import ner_app
+from ner_app.server import limits
+from ner_app.server.batching import Queue
+
+TEXTS = ["😀 Amina Yusuf flew to London.", "", "An awful \ud800 film.", "Slow, but worth it."]
+CONFIG = """<View><Text name="body" value="$review"/>
+<Labels name="who" toName="body"><Label value="Person" predicted_values="PER"/><Label value="loc"/>
+</Labels><Choices name="mood" toName="body"><Choice value="Positive"/><Choice value="Negative"/>
+<Choice value="Neutral"/></Choices></View>"""
+TASKS = {"tasks": [{"id": 1, "data": {"review": t}} for t in TEXTS[:2]], "label_config": CONFIG}
+
+
+def rounded(records):
+    return json.loads(json.dumps(records), parse_float=lambda number: round(float(number), 3))
+
+
+@pytest.mark.parametrize(("route", "name"), [("/tag", "en-ner"), ("/classify", "en-sentiment")])
+def test_each_of_many_clients_gets_its_own_answer(server, route, name):
+    requests = [[*TEXTS[n % 4 :], f"Room {n} in Oslo was fine."] for n in range(64)]
+    with ThreadPoolExecutor(16) as pool:
+        replies = list(pool.map(lambda texts: server.ask(route, {"texts": texts}), requests))
+    model = ner_app.load(name)
+    for texts, (status, body) in zip(requests, replies, strict=True):
+        assert status == 200
+        assert rounded(body["results"]) == rounded([r.to_record() for r in model.pipe(texts)])
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status"),
+    [
+        ("/tag", {"texts": []}, 200),
+        ("/tag", {"texts": "one"}, 422),
+        ("/tag", {"text": ["\ud800"]}, 422),
+        ("/tag", {"texts": [""] * (limits.TEXTS + 1)}, 422),
+        ("/tag", "{", 422),
+        ("/tag", "[" * 100_000, 400),
+        ("/tag", {"texts": ["a" * limits.BODY_BYTES]}, 413),
+        ("/tag", [b" " * limits.BODY_BYTES, b"{}"], 413),  # in chunks, with no stated length
+        ("/classify", {"texts": ["a " * 1001], "explain": True}, 422),
+        ("/predict", {**TASKS, "label_config": "<!DOCTYPE a><a/>"}, 422),
+        ("/predict", {**TASKS, "label_config": "<View/>"}, 422),
+        ("/predict", {**TASKS, "tasks": [{"data": {"review": 3}}]}, 422),
+    ],
+    ids=range(12),
+)
+def test_limits_and_wrong_shapes(server, route, body, status):
+    found, answer = server.ask(route, body)
+    assert found == status
+    assert status == 200 or len(answer["detail"]) < 300
+
+
+def test_label_studio_gets_the_names_of_its_project(server):
+    assert server.ask("/health")[1]["status"] == "UP"
+    version = server.ask("/setup", {"access_token": "secret"})[1]["model_version"]
+    full, empty = server.ask("/predict", TASKS)[1]["results"]
+    assert [(m["from_name"], m["to_name"], m["value"]) for m in full["result"]] == [
+        ("who", "body", {"start": 2, "end": 13, "text": "Amina Yusuf", "labels": ["Person"]}),
+        ("who", "body", {"start": 22, "end": 28, "text": "London", "labels": ["loc"]}),
+        ("mood", "body", {"choices": ["Neutral"]}),
+    ]
+    assert (empty["result"], full["model_version"]) == ([], version)
+
+
+def test_a_token_is_demanded_and_a_stop_drops_no_accepted_request(serving):
+    with serving("en-sentiment", "--token", "sesame") as server:
+        basic = f"Basic {b64encode(b'anyone:sesame').decode()}"
+        for offered, status in ("", 401), ("Bearer sésame", 401), ("Basic !", 401), (basic, 200):
+            assert server.ask("/classify", {"texts": []}, Authorization=offered)[0] == status
+        assert server.ask("/tag", {"texts": []}, Authorization="Bearer sesame")[0] == 404
+
+        slow = HTTPConnection(server.address)
+        headers = {"Content-Type": "application/json", "Authorization": "Bearer sesame"}
+        slow.request(
+            "POST", "/classify", json.dumps({"texts": ["private words " * 60_000]}), headers
+        )
+        assert server.ask("/health")[0] == 200
+        server.process.terminate()
+        assert json.load(slow.getresponse())["results"][0]["label"]
+        assert "private" not in server.process.communicate(timeout=60)[1]
+
+
+def test_waiting_requests_share_a_batch_up_to_the_limit_and_large_ones_wait_apart():
+    class Held:
+        def __init__(self):
+            self.batches, self.release = [], threading.Event()
+
+        def pipe(self, texts):
+            if texts == ["first"]:
+                self.release.wait(60)
+            self.batches.append(len(texts))
+            return iter(texts)
+
+    async def scene(queue):
+        first = asyncio.create_task(queue.results(["first"]))
+        await asyncio.sleep(0.01)
+        rest = [asyncio.create_task(queue.results([str(n)])) for n in range(limits.WAITING_SMALL)]
+        assert await queue.results(["large" * 5000]) == ["large" * 5000]
+        with pytest.raises(HTTPException, match="429"):
+            await queue.results(["one too many"])
+        queue.model.release.set()
+        assert await asyncio.gather(*rest) == [[str(n)] for n in range(limits.WAITING_SMALL)]
+        assert (await first, queue.model.batches) == (["first"], [1, 1, limits.WAITING_SMALL])
+
+    asyncio.run(scene(Queue(Held())))
+
+
+@pytest.mark.slow
+def test_label_studios_own_validation_passes(server):
+    from label_studio_sdk.label_interface import LabelInterface
+
+    interface = LabelInterface(CONFIG)
+    full, empty = server.ask("/predict", TASKS)[1]["results"]
+    assert interface.validate_prediction(full) and interface.validate_prediction(empty)
+    full["result"][0]["value"]["labels"] = ["PER"]
+    assert not interface.validate_prediction(full)
+
+
+@pytest.mark.slow
+def test_generated_requests_cause_no_server_error(server, tmp_path):
+    checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
+    subprocess.run([*command, "--checks", checks, "--seed", "0"], cwd=tmp_path, check=True)
