@@ -9,12 +9,12 @@ QUIET := TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=0
 .PHONY: demo install test test-slow notebooks lock
 
 demo: $(INSTALLED)
+	$(BIN)/ner-app tag \
+		'He said, "Teddy Roosevelt was a great President!"' 'He said, "Teddy bears are on sale!"'
 	$(BIN)/ner-app classify 'Slow, but worth it.' 'It was not good.' 'The meeting is on Tuesday.'
 	$(BIN)/ner-app train ner samples/ner/train.conll --dev samples/ner/dev.conll \
 		--out $(DEMO)/tagger --overwrite
 	$(BIN)/ner-app evaluate $(DEMO)/tagger samples/ner/test.conll
-	$(BIN)/ner-app tag --model $(DEMO)/tagger \
-		'He said, "Teddy Roosevelt was a great President!"' 'He said, "Teddy bears are on sale!"'
 	$(BIN)/ner-app export $(DEMO)/tagger --format savedmodel --out $(DEMO)/saved-model --overwrite
 	$(QUIET) $(BIN)/python examples/call_saved_model.py $(DEMO)/saved-model \
 		'Amina Yusuf flew from Nairobi to London.'
@@ -31,10 +31,11 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: $(INSTALLED)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[teachers]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[teachers,spark]' \
+		label-studio-sdk schemathesis uv
 	$(BIN)/pytest -m slow
 
 # Runs each notebook again, and saves it with its outputs.

@@ -12,10 +12,17 @@ from support import SAMPLES, TINY
 
 import ner_app
 from ner_app import cli
-from ner_app.settings import STUDENT_DEFAULTS, TASK_DEFAULTS, Settings
+from ner_app.settings import (
+    LABELLING,
+    STUDENT_DEFAULTS,
+    TASK_DEFAULTS,
+    Settings,
+    is_for,
+    make_settings,
+)
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.fixture(scope="module")
@@ -58,13 +65,27 @@ def test_links_lead_somewhere(page):
             assert anchor in [title.lower().replace(" ", "-") for title in titles]
 
 
-def test_the_table_of_settings_has_the_real_defaults():
+def test_the_tables_of_settings_have_the_real_defaults():
     page = (ROOT / "docs/training.md").read_text("utf-8")
-    rows = {row[0]: row[1:] for row in re.findall(r"^\| `(\w+)` \|(.*?)\|(.*?)\|", page, re.M)}
-    assert Settings.model_fields.keys() <= rows.keys()
-    for column, task in enumerate(TASK_DEFAULTS):
+    labelling, generating = (
+        {
+            name: cells.split(" | ")
+            for name, cells in re.findall(r"^\| `(\w+)` \| (.*)", table, re.M)
+        }
+        for table in page.split("| Setting |")[1:]
+    )
+    assert Settings.model_fields.keys() <= {*labelling, *generating}
+
+    def spelt(*values):
+        return " / ".join(dict.fromkeys(str(v).lower().removesuffix(".0") for v in values))
+
+    for column, task in enumerate(LABELLING):
         plain, student = (Settings(**given[task]) for given in (TASK_DEFAULTS, STUDENT_DEFAULTS))
         for name, value in plain:
-            values = dict.fromkeys([value, getattr(student, name)])
-            expected = " / ".join(str(one).lower() for one in values)
-            assert value in (None, "") or rows[name][column].strip() in (expected, "-"), name
+            if is_for(name, task) and value not in (None, ""):
+                assert spelt(labelling[name][column]) == spelt(value, getattr(student, name)), name
+    for column, (task, level) in enumerate([("lm", "word"), ("lm", "char"), ("seq2seq", None)]):
+        for name, value in make_settings(task, {"level": level}):
+            if is_for(name, task) and value not in (None, ""):
+                stated = generating[name][column] if name in generating else labelling[name][0]
+                assert spelt(stated.split(" / ")[0]) == spelt(value), name

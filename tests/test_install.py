@@ -1,4 +1,6 @@
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,8 +22,43 @@ def test_the_documented_install_predicts_without_tensorflow(tmp_path):
         command = [tmp_path / "bin/ner-app", *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    model = ROOT / "tests/store/format-1/ner"
-    assert "[Amina Yusuf](PER" in run("tag", "--model", model, "Amina Yusuf flew.").stdout
+    assert "[Amina Yusuf](PER" in run("tag", "Amina Yusuf flew.").stdout
     assert run("classify", "A wonderful film.").stdout.startswith("positive")
-    refused = run("evaluate", model, ROOT / "samples/ner/dev.conll")
+    refused = run("evaluate", "en-ner", ROOT / "samples/ner/dev.conll")
     assert refused.stderr.startswith("error: This needs seqeval")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"])
+@pytest.mark.parametrize("python", ["3.11", "3.13"])
+def test_the_dependencies_resolve_elsewhere(platform, python):
+    command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--system-certs"]
+    command += ["--python-platform", platform, "--python-version", python]
+    command += ["--only-binary", ":all:", "--no-binary", "seqeval"]  # which is plain Python
+    environment = {**os.environ, "MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    assert "tensorflow==" in subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("python", "source"), [("python3.11", "git"), ("python3.13", "wheel")])
+def test_an_install_tags_trains_and_exports(python, source, tmp_path):
+    if not shutil.which(python):
+        pytest.skip(f"{python} is not installed")
+
+    def run(*command):
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+
+    uv, package = (sys.executable, "-m", "uv", "--system-certs"), f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(*uv, "build", "--wheel", ROOT, "--out-dir", tmp_path)
+        package = next(tmp_path.glob("*.whl"))
+    run(*uv, "venv", "--python", shutil.which(python), "env")
+    run(*uv, "pip", "install", "--python", "env/bin/python", package)
+    command = tmp_path / "env/bin/ner-app"
+    assert "[Amina Yusuf](PER" in run(command, "tag", "Amina Yusuf flew.").stdout
+    trained = run(
+        command, "train", "ner", ROOT / "samples/ner/dev.conll", "--out", "m", "--epochs", "1"
+    )
+    exported = run(command, "export", "m", "--out", "saved")
+    assert (tmp_path / "saved/saved_model.pb").is_file()
+    assert "tensorflow" not in trained.stderr.lower() and not exported.stderr

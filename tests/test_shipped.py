@@ -1,4 +1,4 @@
-"""The model that comes with the package."""
+"""The models that come with the package."""
 
 from pathlib import Path
 
@@ -27,6 +27,30 @@ def classifier():
 )
 def test_the_classifier_reads_what_people_paste(classifier, text, label):
     assert classifier(text).label == label
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    return ner_app.load("en-ner")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ('He said, "Teddy Roosevelt was a great President!"', {"Teddy Roosevelt": "PER"}),
+        ('He said, "Teddy bears are on sale!"', {}),
+        ("He said, “Teddy bears are on sale!”", {}),
+        (
+            "Dr. Ngozi Okafor left Google for Lagos.",
+            {"Ngozi Okafor": "PER", "Google": "ORG", "Lagos": "LOC"},
+        ),
+        ("met sarah in berlin yesterday lol", {"sarah": "PER", "berlin": "LOC"}),
+        ("OBAMA ARRIVES IN KENYA FOR TALKS", {"OBAMA": "PER", "KENYA": "LOC"}),
+        ("The French team won.", {"French": "MISC"}),
+    ],
+)
+def test_the_tagger_reads_what_people_paste(tagger, text, names):
+    assert {entity.text: entity.label for entity in tagger(text).entities} == names
 
 
 def test_an_export_carries_the_licence(classifier, tmp_path):

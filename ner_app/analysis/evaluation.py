@@ -57,7 +57,8 @@ def evaluate(model: Any, corpus: Corpus, **search: int) -> Any:
 def _entity_figures(tagger: Tagger, examples: list[TaggedText]) -> dict[str, Any]:
     # Span data goes in as raw text: tokens cut to fit the gold spans would give the answer away.
     texts = (e.text if e.tokens is None else Tokenised(e.text, e.tokens) for e in examples)
-    predicted, confidence, correct, tallies, names = [], [], [], [], []
+    predicted, correct, tallies, names = [], [], [], []
+    confidence: list[float] = []
     mistakes: list[EntityMistake] = []
     unreachable: list[str] = []
     for example, document in zip(examples, tagger.pipe(texts), strict=True):

@@ -56,7 +56,10 @@ def generate(
     """Sample from a language model, or run an encoder-decoder."""
     loaded = expect(ner_app.load(model), "generate", "lm", "seq2seq", name=model)
     drawing = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
-    by_task = {"lm": {**drawing, "lines": lines, "count": count}, "seq2seq": {"beam": beam}}
+    by_task: dict[str, dict[str, Any]] = {
+        "lm": {**drawing, "lines": lines, "count": count},
+        "seq2seq": {"beam": beam},
+    }
     chosen: dict[str, Any] = {"length": length}
     for task, own in by_task.items():
         for name, value in own.items():

@@ -49,7 +49,7 @@ def _plot(axes: Any, panel: Lines) -> None:
             axes.plot(x, y, color=_INK, linestyle=next(dashes), linewidth=1, label=name)
         else:
             colour, marker = next(looks)
-            spacing = len(x) // 12 + 1 if len(panel.series) > 2 or len(x) < 50 else []
+            spacing: Any = len(x) // 12 + 1 if len(panel.series) > 2 or len(x) < 50 else []
             axes.plot(
                 x, y, color=colour, marker=marker, markersize=4, markevery=spacing, label=name
             )

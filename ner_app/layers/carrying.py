@@ -37,7 +37,7 @@ class CarryingStack(DeepBidirectional):
         training: bool = False,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         packing = packing_of(inputs, real)
-        packed, lasts = packing.pack(inputs), []
+        packed, lasts = packing.pack(inputs), list[tf.Tensor]()
         firsts = tf.split(packing.sort_rows(state), self.depth, axis=1)
         for level, ((cell,), first) in enumerate(zip(self.cells, firsts, strict=True)):
             read = dropout(packed, self.dropout, self.seed_generator) if training else packed

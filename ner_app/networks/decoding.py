@@ -88,9 +88,8 @@ class GeneratorRuntime:
         self.network, parts = network, Parts(network.layers)
         self.state_width = parts.state_width
         rows, state = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, self.state_width])
-        whole, real, several = (
-            tf.TensorSpec(*s) for s in (([], "int32"), ([],), ([None], "int32"))
-        )
+        whole, real = tf.TensorSpec([], tf.int32), tf.TensorSpec([])
+        several = tf.TensorSpec([None], tf.int32)
 
         @tf.function(input_signature=[rows, rows, state], autograph=False)
         def read(previous: tf.Tensor, following: tf.Tensor, state: tf.Tensor) -> tuple:
