@@ -111,7 +111,7 @@ def against_spacy(split, vectors):
     )
     texts, words = [e.text for e in held], sum(len(e.tokens) for e in held)
     ours, our_seconds = timed_training("ner", train, dev=dev)
-    theirs, their_seconds = spacy_tagger(train, dev, vectors)
+    theirs, their_seconds = spacy_tagger(train, dev, vectors, ours.settings.epochs)
 
     def our_spans():
         return [[Span(e.start, e.end, e.label) for e in d.entities] for d in ours.pipe(texts)]
@@ -132,8 +132,8 @@ def against_spacy(split, vectors):
         print(f"{name}: F1 {f1:.2%}, {seconds:.0f} s of training, {rate:,.0f} words a second")
 
 
-def spacy_tagger(train, dev, vectors):
-    """The pipeline of `spacy init config --optimize accuracy`, stopped by spaCy's own patience."""
+def spacy_tagger(train, dev, vectors, epochs):
+    """The pipeline of `spacy init config --optimize accuracy`, for as many epochs as ours."""
     import spacy
     from spacy.cli.init_config import init_config
     from spacy.cli.train import train as train_spacy
@@ -150,7 +150,11 @@ def spacy_tagger(train, dev, vectors):
     init_config(lang="en", pipeline=["ner"], optimize="accuracy").to_disk(folder / "config.cfg")
     paths = {f"paths.{name}": str(folder / f"{name}.spacy") for name in ("train", "dev")}
     started = time.perf_counter()
-    train_spacy(folder / "config.cfg", folder, overrides={**paths, "paths.vectors": vectors})
+    train_spacy(
+        folder / "config.cfg",
+        folder,
+        overrides={**paths, "paths.vectors": vectors, "training.max_epochs": epochs},
+    )
     return spacy.load(folder / "model-best"), time.perf_counter() - started
 
 

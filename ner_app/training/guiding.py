@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from ner_app.text.spans import Span, Tokenised
 from ner_app.training.tagging import Tagging
 
 _FLOOR = 1e-6  # leaves a legal path, even where the old model is sure of one that the marks forbid
+_RETURN = 0.3
 
 
 class GuidedTagging(Tagging):
@@ -41,6 +42,19 @@ class GuidedTagging(Tagging):
 
     def _between_marks(self, row: int, start: int, end: int) -> np.ndarray:
         return self._guides[row][start:end]
+
+
+def drawn_back(
+    first: Mapping[str, np.ndarray], reached: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """The encoder, part of the way back to where it began.
+
+    That undoes much of the drift in labels that nothing marked, and little of what was learned.
+    """
+    return {
+        name: now if name.startswith("head/") else now + _RETURN * (first[name] - now)
+        for name, now in reached.items()
+    }
 
 
 def completed(

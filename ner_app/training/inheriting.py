@@ -41,7 +41,11 @@ def inherited_weights(
 
 
 def _head(base: Model, labels: Sequence[str], kin: Mapping[str, str]) -> dict[str, np.ndarray]:
-    """Each label's scores copy one old label's, or with no kin the mean of them all."""
+    """Each label's scores copy one old label's, or with no kin the mean of them all.
+
+    A label that is added where the tagger saw nothing copies `O`. Learning it then divides `O`,
+    and need not make its words look like the old labels' names.
+    """
     sources = [label if label in base.labels else kin.get(label) for label in labels]
     mix = np.equal.outer(np.array(base.labels, object), np.array(sources, object)).astype("f4")
     mix[:, ~mix.any(axis=0)] = 1 / len(base.labels)
@@ -52,6 +56,9 @@ def _head(base: Model, labels: Sequence[str], kin: Mapping[str, str]) -> dict[st
     if base.task == "ner":
         mix = _with_own_corner(np.kron(mix, np.eye(4, dtype="f4")))
         lowered = np.append(np.float32(0), lowered.repeat(4))
+        if set(base.labels) <= set(labels):
+            from_nothing = np.append(False, np.repeat([s is None for s in sources], 4))
+            mix[:, from_nothing], lowered[from_nothing] = mix[:, :1], 2 * _HANDICAP
     head = {
         "head/kernel": base.weights["head/kernel"] @ mix,
         "head/bias": base.weights["head/bias"] @ mix - lowered,

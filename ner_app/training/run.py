@@ -61,6 +61,8 @@ class Run:
         self._checkpoint = Checkpoint(Progress(self._identity))
         # Such a dev set would make the model too sure, so it keeps the calibration that it had.
         self.dev_is_seen = self.dev_is_modelled = False
+        #: Makes the weights to score and save from those that training has reached.
+        self.finishing: Callable[[Arrays], Arrays] = dict
 
     def begin(self, resume: bool, overwrite: bool, start_tensorflow: Callable[[], None]) -> bool:
         """Says whether there is work to do. Several workers meet here, and follow the chief."""
@@ -142,6 +144,7 @@ class Run:
         steps, workers = self._epochs * batches.steps_an_epoch, Workers()
 
         def trained(weights: Arrays) -> Model:
+            weights = self.finishing(weights)
             whole = {**weights, **decoding_weights(model, weights)}
             return replace(model, weights=whole, calibration=Calibration())
 
@@ -166,11 +169,12 @@ class Run:
         scores = {"dev_score": kept["dev_score"], "epoch": kept["epoch"]}
         calibration = model.calibration
         if self.task in TASKS:
-            if self._course.gold and not self.dev_is_seen:
+            is_fair = not (self.dev_is_seen or self.dev_is_modelled)
+            if self._course.gold and is_fair:
                 best = self._course.gold.complete(best, predict, dev)
             finished = predict(best)
             scores["dev_score"] = task.score(finished, dev)
-            if not (self.dev_is_seen or self.dev_is_modelled):
+            if is_fair:
                 calibration = task.calibrate(finished, dev)
         return replace(best, calibration=calibration, scores=scores, history=history)
 
