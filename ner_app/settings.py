@@ -114,7 +114,7 @@ ARCHITECTURE = (
 )
 # A model that knows much already moves gently, and learns the words that it lacks.
 ADAPTING_DEFAULTS: dict[str, dict[str, Any]] = {
-    "ner": {"learning_rate": 0.001, "learned_words": "missing"},
+    "ner": {"learning_rate": 0.002, "learned_words": "missing"},
     "sentiment": {**TASK_DEFAULTS["sentiment"], "learning_rate": 0.001},
 }
 _ONLY_FOR: dict[str, tuple[str, ...]] = {

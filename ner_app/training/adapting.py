@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,14 +79,14 @@ class Adaptation:
         batch_size, steps = course.schedule[0], _STEPS
         if is_guided := isinstance(task, guiding.GuidedTagging):
             # Every noisy step costs the unmarked labels a little, so take fewer and steadier ones.
-            batch_size, steps = max(batch_size, min(len(task.sequences) // 12, 32)), _STEPS // 3
+            batch_size, steps = max(batch_size, 32), _STEPS // 5
         batch_size = settings.batch_size or batch_size
         epochs = np.clip(steps * batch_size // len(task.sequences), 3, 50)
         course.schedule = batch_size, int(epochs)
         model = run.prepare(course, Origin(sources=sources, notices=base.origin.notices))
         weights = inherited_weights(base, lexicon, task.labels, kin)
         if is_guided:
-            run.finishing = partial(guiding.drawn_back, weights)
+            task.first_weights = weights
         calibration = base.calibration if base.task == "ner" or task.labels == base.labels else None
         if base.entity_hashes is not None and model.entity_hashes is not None:
             model = replace(

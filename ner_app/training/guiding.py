@@ -2,20 +2,25 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ner_app.data.examples import Corpus, TaggedText
 from ner_app.encoding import tags
+from ner_app.encoding.lexicon import number_words
 from ner_app.inference.tagger import Tagger
 from ner_app.settings import Settings
+from ner_app.store.model import Model
 from ner_app.text.spans import Span, Tokenised
+from ner_app.training.sentences import Mention
 from ner_app.training.tagging import Tagging
 
 _FLOOR = 1e-6  # leaves a legal path, even where the old model is sure of one that the marks forbid
-_RETURN = 0.3
+_ENOUGH_SENTENCES, _COMMON_WORDS = 300, 30_000
+_RETURN, _CLEAR_LOSS = 0.4, 0.03
 
 
 class GuidedTagging(Tagging):
@@ -23,6 +28,8 @@ class GuidedTagging(Tagging):
 
     The loss sums over all such paths, each weighted by the old model's belief in its tags.
     """
+
+    first_weights: dict[str, np.ndarray]
 
     def __init__(
         self,
@@ -35,26 +42,59 @@ class GuidedTagging(Tagging):
         names = tags.tag_names(self.labels)
         becomes = [tag if tag[2:] in unmarked else "O" for tag in tags.tag_names(old.labels)]
         moves = np.equal.outer(becomes, names).astype(np.float32)
+        added = self._add_rehearsal(old, np.random.default_rng(settings.seed))
         spelt = list(self.spellings)
         beliefs = old._tag_probabilities([[spelt[n] for n in row] for row in self.sequences])
         edges = np.cumsum(list(map(len, self.sequences)))[:-1]
         self._guides = np.split((beliefs + _FLOOR) @ moves, edges)
+        # Nobody has looked at an inserted word, so it may have any of the marked labels.
+        self._marked = np.array([tag != "O" and tag[2:] not in unmarked for tag in names])
+        for row, inserted in added:
+            self._guides[row][inserted, self._marked] = self._guides[row][inserted, :1]
+
+    def _add_rehearsal(self, old: Tagger, noise: np.random.Generator) -> list[tuple[int, slice]]:
+        """Fill scant data out with copies that have random capitalised words put in.
+
+        The old model takes those for names of every kind, which keeps each of its labels in use.
+        """
+        lexicon, count, added = old._model.lexicon, len(self.sequences), []
+        known = lexicon.vectors.words[:_COMMON_WORDS] if lexicon.vectors else lexicon.words
+        pool = [word.capitalize() for word in known if word.isalpha()]
+        for row in range(count, _ENOUGH_SENTENCES if pool else 0):
+            sequence, mentions = self.sequences[row % count], self._mentions[row % count]
+            inside = {place for first, end, _ in mentions for place in range(first + 1, end)}
+            at = noise.choice([place for place in range(len(sequence)) if place not in inside])
+            words = [pool[n] for n in noise.integers(len(pool), size=noise.choice([1, 1, 2, 3]))]
+            self.sequences.append(np.insert(sequence, at, number_words(words, self.spellings)))
+            shifts = (len(words) * (first >= at) for first, _, _ in mentions)
+            self._mentions.append(
+                [
+                    Mention(m.first + by, m.end + by, m.label)
+                    for m, by in zip(mentions, shifts, strict=True)
+                ]
+            )
+            added.append((row, slice(at, at + len(words))))
+        return added
 
     def _between_marks(self, row: int, start: int, end: int) -> np.ndarray:
         return self._guides[row][start:end]
 
+    def complete(
+        self, model: Model, predictor: Callable[[Model], Any], dev: Sequence[TaggedText]
+    ) -> Model:
+        """Move the weights part of the way back to where it began, unless dev clearly loses by it.
 
-def drawn_back(
-    first: Mapping[str, np.ndarray], reached: Mapping[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    """The encoder, part of the way back to where it began.
-
-    That undoes much of the drift in labels that nothing marked, and little of what was learned.
-    """
-    return {
-        name: now if name.startswith("head/") else now + _RETURN * (first[name] - now)
-        for name, now in reached.items()
-    }
+        That undoes much of the drift in labels that nothing marked, and little of what was learned.
+        """
+        drawn_back = {}
+        for name in model.weights.keys() - {"transitions", "head/transitions"}:
+            way_back = self.first_weights[name] - model.weights[name]
+            if name.startswith("head/"):  # marked tags keep their lead over `O`
+                way_back[..., self._marked] = way_back[..., :1]
+            drawn_back[name] = model.weights[name] + _RETURN * way_back
+        cautious = replace(model, weights={**model.weights, **drawn_back})
+        loss = self.score(predictor(model), dev) - self.score(predictor(cautious), dev)
+        return model if loss > _CLEAR_LOSS else cautious
 
 
 def completed(

@@ -61,8 +61,6 @@ class Run:
         self._checkpoint = Checkpoint(Progress(self._identity))
         # Such a dev set would make the model too sure, so it keeps the calibration that it had.
         self.dev_is_seen = self.dev_is_modelled = False
-        #: Makes the weights to score and save from those that training has reached.
-        self.finishing: Callable[[Arrays], Arrays] = dict
 
     def begin(self, resume: bool, overwrite: bool, start_tensorflow: Callable[[], None]) -> bool:
         """Says whether there is work to do. Several workers meet here, and follow the chief."""
@@ -144,7 +142,6 @@ class Run:
         steps, workers = self._epochs * batches.steps_an_epoch, Workers()
 
         def trained(weights: Arrays) -> Model:
-            weights = self.finishing(weights)
             whole = {**weights, **decoding_weights(model, weights)}
             return replace(model, weights=whole, calibration=Calibration())
 
@@ -160,21 +157,23 @@ class Run:
         network = build_network(model, cells, policy)
         with showing_bar("Training", steps, "steps") as bar:
             trainer = Trainer(network, batches, settings, steps, workers, score, report)
+            # A dev set that the old model helped to label would favour learning least.
+            trainer.keeps_last = self.dev_is_modelled
             trainer.fit(checkpoint, self._out / CHECKPOINT if self.keeps_checkpoints else None)
         if not self.is_chief:
             return model
 
         best, history = trained(checkpoint.best), checkpoint.progress.history
-        kept = max(reversed(history), key=lambda epoch: epoch["dev_score"])
+        candidates = history[-1:] if self.dev_is_modelled else history[::-1]
+        kept = max(candidates, key=lambda epoch: epoch["dev_score"])
         scores = {"dev_score": kept["dev_score"], "epoch": kept["epoch"]}
         calibration = model.calibration
         if self.task in TASKS:
-            is_fair = not (self.dev_is_seen or self.dev_is_modelled)
-            if self._course.gold and is_fair:
+            if self._course.gold and (self.dev_is_modelled or not self.dev_is_seen):
                 best = self._course.gold.complete(best, predict, dev)
             finished = predict(best)
             scores["dev_score"] = task.score(finished, dev)
-            if is_fair:
+            if not (self.dev_is_seen or self.dev_is_modelled):
                 calibration = task.calibrate(finished, dev)
         return replace(best, calibration=calibration, scores=scores, history=history)
 

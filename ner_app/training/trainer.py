@@ -30,6 +30,7 @@ class Trainer:
     workers: Workers
     score: Callable[[Arrays], float]
     report: Callable[[Progress], None]
+    keeps_last: bool = False  # and not the epoch that scores best
 
     def fit(self, checkpoint: Checkpoint, path: Path | None) -> None:
         """Carry `checkpoint` on to the last step, writing it to `path` on the way."""
@@ -44,7 +45,7 @@ class Trainer:
                 epoch_ended = progress.step % self.batches.steps_an_epoch == 0
                 if epoch_ended:
                     weights = optimiser.averaged_weights()
-                    if _end_epoch(progress, self.score(weights)):
+                    if _end_epoch(progress, self.score(weights)) or self.keeps_last:
                         checkpoint.best = weights
                 self.report(progress)
                 is_last |= stop.is_set() and self.workers.count == 1

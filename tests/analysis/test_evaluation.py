@@ -112,6 +112,6 @@ def test_the_breakdowns_are_those_counted_on_paper(entity_report):
         {"precision": 1 / 2, "recall": 1, "f1": 2 / 3, "support": 1}
     )
     assert {words: s["support"] for words, s in figures["by_length"].items()} == {"1": 2, "2": 2}
-    assert figures["reliability"] == pytest.approx([(0.65, 0.5, 2), (0.95, 0.5, 2)])
+    assert figures["reliability"] == [pytest.approx((score, 0.5, 2)) for score in (0.65, 0.95)]
     assert entity_report.to_frame().loc["PER", "f1"] == pytest.approx(0.4)
     assert list(entity_report.mistakes.to_frame().kind) == ["invented", "wrong boundary", "missed"]

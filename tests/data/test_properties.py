@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from ner_app.data import limits
@@ -75,6 +75,7 @@ def test_entities_survive(to, examples):
 
 @given(some(tagged_texts(True)), st.sampled_from([name for name in SCHEMES if name != "io"]))
 def test_tokens_survive_conll_in_every_scheme(examples, scheme):
+    assume(any(one.text[0] != '"' for one in examples))  # or it cannot be told from quoted cells
     found = written_and_read("ner", examples, "conll", scheme=scheme)
     assert [(one.text, one.spans, list(one.tokens)) for one in found] == [
         (one.text, one.spans, one.tokens) for one in examples

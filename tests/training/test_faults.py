@@ -81,6 +81,7 @@ def test_ctrl_c_saves_a_checkpoint_from_which_a_language_model_goes_on(
     tmp_path, monkeypatch, caplog
 ):
     caplog.set_level("INFO", "ner_app")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     options = {**SMALL, "checkpoint_steps": 500, "resume": True}
     ner_app.train("lm", DATA["lm"], out=tmp_path / "whole", **options)
     step, calls = Optimiser.step, iter(range(1000))
