@@ -38,7 +38,11 @@ def draw(figure: Figure, file_format: str) -> bytes:
 
 def _plots(canvas: Canvas, panels: Any) -> None:
     canvas.set_size_inches(6 if len(panels) == 1 else 4.4 * len(panels), 3.4)
-    for axes, panel in zip(canvas.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+    for axes, panel in zip(
+        canvas.subplots(1, len(panels), squeeze=False, sharey=panels[0].is_logarithmic)[0],
+        panels,
+        strict=True,
+    ):
         _plot(axes, panel)
 
 

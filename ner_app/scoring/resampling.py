@@ -36,7 +36,9 @@ def f1_intervals(tallies: Sequence[Tally], labels: Sequence[str]) -> list[Interv
     places = tuple(np.reshape(entries, (-1, 2)).astype(int).T)
     table = coo_array((np.ones(len(entries)), places), (len(kinds), 3 * len(labels))).tocsr()
     counts = _resampled(np.array(list(kinds.values())), table).reshape(DRAWS, len(labels), 3)
-    return [_interval(_f1(c)) for c in (*counts.transpose(1, 0, 2), counts.sum(axis=1))]
+    # A draw that lacks a label altogether says nothing about it.
+    draws = (c[c.any(axis=1)] for c in (*counts.transpose(1, 0, 2), counts.sum(axis=1)))
+    return [_interval(_f1(own)) if len(own) else (0.0, 0.0) for own in draws]
 
 
 def paired_test(first: Sequence[Tally], second: Sequence[Tally]) -> tuple[Interval, float]:

@@ -24,6 +24,11 @@ def test_the_interval_is_that_of_scipys_bootstrap():
     assert own == whole == pytest.approx(tuple(expected.confidence_interval), abs=0.005)
 
 
+def test_a_draw_without_a_rare_label_does_not_count_against_it():
+    rare = Tally(("b",), ("b",), ("b",))
+    assert f1_intervals([RIGHT] * 50 + [rare], ["a", "b"])[1] == (1, 1)
+
+
 @pytest.mark.parametrize(("wins", "losses"), [(12, 4), (9, 7), (0, 0)])
 def test_for_accuracy_the_paired_test_is_the_sign_test(wins, losses):
     first = [WRONG] * wins + [RIGHT] * losses + [RIGHT] * 100

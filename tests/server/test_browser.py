@@ -10,7 +10,7 @@ from support import run
 import ner_app
 
 HOSTILE = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
-TEXT = f"👩‍👩‍👧 😀 Amina Yusuf loved London. {HOSTILE}"
+TEXT = f"👍🏽 😀 Amina Yusuf loved London. {HOSTILE}"
 PHONE = {"width": 360, "height": 700}
 expect.set_options(timeout=60_000)
 
