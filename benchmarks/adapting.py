@@ -133,7 +133,7 @@ def against_spacy(split, vectors):
 
 
 def spacy_tagger(train, dev, vectors, epochs):
-    """The pipeline of `spacy init config --optimize accuracy`, for as many epochs as ours."""
+    """`spacy init config`'s default pipeline with static vectors, for as many epochs as ours."""
     import spacy
     from spacy.cli.init_config import init_config
     from spacy.cli.train import train as train_spacy
@@ -147,7 +147,9 @@ def spacy_tagger(train, dev, vectors, epochs):
             document.ents = list(filter(None, (document.char_span(*span) for span in e.spans)))
             documents.add(document)
         documents.to_disk(folder / f"{name}.spacy")
-    init_config(lang="en", pipeline=["ner"], optimize="accuracy").to_disk(folder / "config.cfg")
+    config = init_config(lang="en", pipeline=["ner"], optimize="efficiency")
+    config["components"]["tok2vec"]["model"]["embed"]["include_static_vectors"] = True
+    config.to_disk(folder / "config.cfg")
     paths = {f"paths.{name}": str(folder / f"{name}.spacy") for name in ("train", "dev")}
     started = time.perf_counter()
     train_spacy(

@@ -136,7 +136,7 @@ class Diagnosis(Shown):
         if self.training:
             notes.append(
                 f"{self.training.verdict} Clipping at {self.training.threshold:g} applied to "
-                f"{self.training.clipped_share:.0%} of the steps."
+                f"{self.training.clipped_share:.1%} of the steps."
             )
         header = ["Cell", *map(str, distances), "The gradient"]
         table = Table("The norm of ∂h_t/∂h_k, by distance", header, rows)
@@ -168,7 +168,7 @@ class Diagnosis(Shown):
     def _training(self) -> Figure | None:
         if not (seen := self.training):
             return None
-        limit = f"clipping threshold, passed in {seen.clipped_share:.0%} of steps"
+        limit = f"clipping threshold, passed in {seen.clipped_share:.1%} of steps"
         series = [
             Series("before clipping", seen.steps, seen.norms),
             Series(limit, [0, seen.steps[-1]], [seen.threshold] * 2, is_guide=True),

@@ -32,6 +32,9 @@ class Figure(NamedTuple):
     caption: str
     panels: Sequence[Lines] | Sequence[HeatMap]
 
+    def __repr__(self) -> str:
+        return f"<Figure: {self.caption}>"
+
     def _repr_html_(self) -> str:
         from ner_app.display import html
 
