@@ -62,7 +62,7 @@ def test_links_lead_somewhere(page):
         assert path.exists()
         if anchor:
             titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
-            assert anchor in [title.lower().replace(" ", "-") for title in titles]
+            assert anchor in [title.lower().replace(" ", "-").replace("`", "") for title in titles]
 
 
 def test_the_tables_of_settings_have_the_real_defaults():
