@@ -7,7 +7,6 @@ then makes the same update.
 import json
 import logging
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +15,7 @@ import numpy as np
 
 from ner_app.errors import SettingsError, TrainingError
 from ner_app.system import native_stderr_hidden
+from ner_app.training.meeting import meet
 
 log = logging.getLogger(__name__)
 _joined: list[Any] = []  # TensorFlow lets a process join its cluster only once
@@ -61,29 +61,17 @@ class Workers:
     def _join(self, timeout: float) -> Any:
         import tensorflow as tf
 
-        failures: list[Exception] = []
-
-        def join() -> None:
-            try:
-                _joined.append(tf.distribute.MultiWorkerMirroredStrategy())
-            except (RuntimeError, ValueError, tf.errors.OpError) as error:
-                failures.append(error)
-
         log.info(f"Worker {self.index} of {self.count} is waiting for the others.")
-        joining = threading.Thread(target=join, daemon=True)  # TensorFlow would wait for ever
-        with native_stderr_hidden():
-            joining.start()
-            joining.join(timeout)
-        if failures:
+        cluster = json.loads(os.environ["TF_CONFIG"])["cluster"]
+        meet((cluster.get("chief") or cluster["worker"])[0], self.index, self.count, timeout)
+        try:
+            with native_stderr_hidden():
+                _joined.append(tf.distribute.MultiWorkerMirroredStrategy())
+        except (RuntimeError, ValueError, tf.errors.OpError) as error:
             raise TrainingError(
-                f"This worker cannot join the cluster ({str(failures[0]).splitlines()[0]}): check "
+                f"This worker cannot join the cluster ({str(error).splitlines()[0]}): check "
                 "that its port in TF_CONFIG is free, and that TensorFlow was not used before."
-            )
-        if not _joined:
-            raise TrainingError(
-                f"The other workers did not all arrive within {timeout:g} seconds: start each one "
-                "in TF_CONFIG, check the addresses, or raise --worker-timeout."
-            )
+            ) from error
         return _joined[0]
 
     def summed(self, work: Callable[[Any], list[Any]], shards: Sequence[Any]) -> list[Any]:
