@@ -14,10 +14,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from ner_app.data.reading import read
+from ner_app.loading import runnable
 from ner_app.store.folder import read_model
 from ner_app.store.model import PAIR_TABLE
 from ner_app.training.dev_split import split_dev
-from ner_app.training.run import predictor
 
 # Train, dev and test. Where there is no dev file, both sides use the tenth that `train` sets aside.
 CORPORA = {
@@ -61,7 +61,7 @@ def network_alone(name, test):
     """The trained model's accuracy with its word-pair scores taken away."""
     model = read_model(RUNS / name)
     weights = {key: value for key, value in model.weights.items() if key != PAIR_TABLE}
-    results = predictor(replace(model, weights=weights), ()).pipe(e.text for e in test)
+    results = runnable(replace(model, weights=weights)).pipe(e.text for e in test)
     return sum(r.label == e.label for r, e in zip(results, test, strict=True)) / len(test)
 
 

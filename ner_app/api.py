@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import fields
-from functools import lru_cache, partial
-from importlib.util import find_spec
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ner_app.errors import DataError, ModelError, NerAppError, SettingsError
+from ner_app.errors import DataError, ModelError, SettingsError
+from ner_app.system import need_tensorflow
 
 if TYPE_CHECKING:
     from ner_app.analysis.auditing import Audit
@@ -21,13 +21,8 @@ if TYPE_CHECKING:
     from ner_app.inference.classifier import Classifier
     from ner_app.inference.loaded import Loaded
     from ner_app.inference.tagger import Tagger
-    from ner_app.store.model import Model
-    from ner_app.store.travel import Ticket
 
 log = logging.getLogger(__name__)
-#: Called with the network's directions just before TensorFlow is needed. The command line puts
-#: its process-wide tuning here.
-before_tensorflow: set[Callable[[int], None]] = set()
 
 
 def load(model: str | Path, *, threads: int | None = None, cells: Sequence[type] = ()) -> Any:
@@ -40,6 +35,7 @@ def load(model: str | Path, *, threads: int | None = None, cells: Sequence[type]
     Returns:
         A `Tagger`, `Classifier`, `LanguageModel` or `EncoderDecoder`.
     """
+    from ner_app.loading import picklable
     from ner_app.settings import CELL_NAMES
     from ner_app.store.folder import find_model, read_model
     from ner_app.store.travel import Ticket
@@ -54,30 +50,7 @@ def load(model: str | Path, *, threads: int | None = None, cells: Sequence[type]
             f"The model {model} uses a cell of its own, {cell}, and holds only its name: open it "
             f"from Python with ner_app.load(path, cells=[{cell}])."
         )
-    return _ready(Ticket(stored, folder), threads, tuple(cells))
-
-
-def _ready(ticket: Ticket, threads: int | None, cells: tuple[type, ...]) -> Loaded:
-    from ner_app.inference.kinds import KINDS
-    from ner_app.inference.runtime import OnnxRuntime
-    from ner_app.settings import CELL_NAMES, LABELLING
-
-    stored, build = ticket.model, partial(_network, ticket.model, cells)
-    if stored.task in LABELLING and stored.settings.cell in CELL_NAMES:
-        loaded = KINDS[stored.task](stored, OnnxRuntime(stored, threads), build)
-    else:
-        network = build()
-        from ner_app.networks.runtime import keras_runtime
-
-        loaded = KINDS[stored.task](stored, keras_runtime(network), lambda: network)
-    loaded._reopening = _unpickled, (ticket, threads, cells)
-    return loaded
-
-
-@lru_cache(4)
-def _unpickled(ticket: Ticket, threads: int | None, cells: tuple[type, ...]) -> Loaded:
-    """Spark unpickles a model for every task, so a process opens each only once."""
-    return _ready(ticket, threads, cells)
+    return picklable(Ticket(stored, folder), tuple(cells), threads)
 
 
 def train(
@@ -109,9 +82,12 @@ def train(
         options: Any setting, such as `cell="gru"` or `cell=MyCell`, and any option for reading,
             such as `text_column="review"`.
     """
-    from ner_app.settings import adapting_settings, make_settings
+    from ner_app.analysis.inspection import inspect_for
+    from ner_app.settings import LABELLING, adapting_settings, make_settings
     from ner_app.training.adapting import Adaptation
-    from ner_app.training.run import Run, fingerprint, prepare_afresh
+    from ner_app.training.output import claimed
+    from ner_app.training.run import Run, prepare_afresh
+    from ner_app.training.sources import fingerprint, read_with_dev
 
     if data is None:
         raise DataError("There is no training data: give a file, a dataset or a list of records.")
@@ -125,35 +101,17 @@ def train(
         raise SettingsError("--replace-labels and --all-labels-marked need --from MODEL: give it.")
     else:
         settings = make_settings(task, options, config, own_cell=bool(cells))
-    with _output_folder(out, resume, overwrite) as folder:
-        corpus, dev_corpus = _read_labelled(task, data, dev, reading)
+    with claimed(out, resume, overwrite) as output:
+        corpus, dev_corpus = read_with_dev(task, data, dev, reading)
         sources = {"data": fingerprint(corpus), "dev data": fingerprint(dev_corpus)}
-        run = Run(task, sources | (adaptation.sources if adaptation else {}), settings, folder)
-        run.keeps_checkpoints &= out is not None
-        start = partial(_start_tensorflow, 1 if task == "lm" or settings.one_direction else 2)
-        if run.begin(resume, overwrite, start):
+        run = Run(task, sources | (adaptation.sources if adaptation else {}), settings, output)
+        if run.begin():
             prepare = adaptation.prepare if adaptation else prepare_afresh
             model, dev_examples = prepare(run, corpus, dev_corpus)
-            _describe_data(model, corpus, dev_corpus)
-            start()
+            if task in LABELLING:
+                log.info(inspect_for(model, corpus, dev_corpus).summary())
             run.save(run.train(model, dev_examples, cells))
-        return load(folder, cells=cells) if run.is_chief else None
-
-
-def _describe_data(model: Model, corpus: Any, dev: Any) -> None:
-    from ner_app.analysis.inspection import inspect
-    from ner_app.settings import LABELLING
-
-    if model.task in LABELLING:
-        seen = inspect(
-            model.task,
-            corpus,
-            dev,
-            tokenizer=model.lexicon.tokenizer,
-            vector_words=model.lexicon.vectors.rows if model.lexicon.vectors else None,
-            split_characters=model.settings.split_characters,
-        )
-        log.info(seen.summary())
+        return load(output.folder, cells=cells) if run.is_chief else None
 
 
 def distill(
@@ -191,6 +149,8 @@ def distill(
     from ner_app.distilling.run import Distillation
     from ner_app.distilling.teachers import open_teacher
     from ner_app.settings import STUDENT_DEFAULTS, make_settings
+    from ner_app.training.output import claimed
+    from ner_app.training.sources import read_with_dev
 
     reading, cells = _take_read_options(options), _take_cell(options)
     settings = make_settings(task, options, config, bool(cells), STUDENT_DEFAULTS)
@@ -203,20 +163,19 @@ def distill(
     opened = (
         open_inputs(text) if isinstance(text, str | Path) else nullcontext(inputs_from_texts(text))
     )
-    with _output_folder(out, resume, overwrite) as folder:
-        store = Path(cache or folder.with_name("teacher-cache")).expanduser()
-        if store.resolve().is_relative_to(folder.resolve()):
+    with claimed(out, resume, overwrite) as output:
+        store = Path(cache or output.folder.with_name("teacher-cache")).expanduser()
+        if store.resolve().is_relative_to(output.folder.resolve()):
             raise SettingsError("The cache cannot lie in --out, which gets replaced: give --cache.")
         with opened as rows:
-            corpora = _read_labelled(task, gold, dev, reading)
+            corpora = read_with_dev(task, gold, dev, reading)
             teachers = [open_teacher(task, one, partial(load, cells=cells)) for one in given]
             faculty = Faculty(task, teachers, renames, corpora[0])
             work = Distillation(faculty, *corpora, settings, float(temperature), store)
-            run = work.read(rows, kinds, folder)
-        run.keeps_checkpoints &= out is not None
-        if run.begin(resume, overwrite, _start_tensorflow):
-            work.teach(run, cells, _start_tensorflow)
-        return load(folder, cells=cells) if run.is_chief else None
+            run = work.read(rows, kinds, output)
+        if run.begin():
+            work.teach(run, cells)
+        return load(output.folder, cells=cells) if run.is_chief else None
 
 
 def evaluate(
@@ -265,7 +224,7 @@ def compare(
 def diagnose(model: Loaded | str | Path, text: str | None = None) -> Diagnosis:
     """How gradients flow back through `text`, what the gates do on it, and how training went."""
     loaded = _opened(model)
-    _start_tensorflow()
+    need_tensorflow()
     from ner_app.analysis.diagnosing import diagnose
 
     return diagnose(loaded, text)
@@ -343,7 +302,7 @@ def export(
 
     loaded = _opened(model)
     target = formats.Target.checked(loaded, Path(out), format, serving_version, overwrite)
-    _start_tensorflow()
+    need_tensorflow()
     return formats.export(loaded, target)
 
 
@@ -380,57 +339,10 @@ def _take_cell(options: dict[str, Any]) -> list[type]:
     """Put the name of a user's own cell in place of its class, and give the class."""
     if not isinstance(options.get("cell"), type):
         return []
-    _start_tensorflow()
+    need_tensorflow()
     from ner_app.networks.build import check_cells
 
     cells = [options["cell"]]
     check_cells(cells)
     options["cell"] = cells[0].__name__
     return cells
-
-
-def _read_labelled(task: str, data: Any, dev: Any, reading: Any) -> tuple[Any, Any]:
-    """The training and dev corpora. Either may be None."""
-    from ner_app.data.labels import labels_of, match_labels
-    from ner_app.data.reading import read, splits
-
-    data, own_dev = splits(data)
-    corpus, dev_corpus = (
-        None if source is None else read(task, source, reading)
-        for source in (data, own_dev if dev is None else dev)
-    )
-    if corpus and dev_corpus and task in ("ner", "sentiment"):
-        labels = sorted({label for label, _ in labels_of(corpus.examples)})
-        dev_corpus = match_labels(dev_corpus, labels)
-    return corpus, dev_corpus
-
-
-@contextmanager
-def _output_folder(out: str | Path | None, resume: bool, overwrite: bool) -> Iterator[Path]:
-    """A folder that this run may write, and no other run can."""
-    from tempfile import TemporaryDirectory
-
-    from ner_app.system import exclusive
-    from ner_app.training.run import check_folder
-    from ner_app.training.workers import place_in_cluster
-
-    with ExitStack() as held:
-        folder = Path(out or Path(held.enter_context(TemporaryDirectory()), "model")).expanduser()
-        if place_in_cluster()[0] == 0:  # only the chief writes
-            held.enter_context(exclusive(folder))
-            check_folder(folder, resume, overwrite)
-        yield folder
-
-
-def _network(model: Model, cells: Sequence[Any]) -> Any:
-    _start_tensorflow(1 if model.task == "lm" else 2)
-    from ner_app.networks.build import build_network
-
-    return build_network(model, cells)
-
-
-def _start_tensorflow(directions: int = 2) -> None:
-    if not (find_spec("tensorflow") and find_spec("keras")):
-        raise NerAppError("This needs TensorFlow and Keras: run `pip install tensorflow keras`.")
-    for prepare in before_tensorflow:
-        prepare(directions)

@@ -8,15 +8,19 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
-from ner_app.errors import TrainingError
+from ner_app.errors import NerAppError, TrainingError
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 _SCRATCH = ".partial"
+#: Called with the network's directions just before TensorFlow is needed. The command line puts
+#: its process-wide tuning here.
+before_tensorflow: set[Callable[[int], None]] = set()
 
 
 def shipped_models() -> Path:
@@ -144,6 +148,13 @@ def keep_freed_memory() -> None:
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 512 << 20)
         mallopt(_M_TOP_PAD, 64 << 20)
+
+
+def need_tensorflow(directions: int = 2) -> None:
+    if not (find_spec("tensorflow") and find_spec("keras")):
+        raise NerAppError("This needs TensorFlow and Keras: run `pip install tensorflow keras`.")
+    for prepare in before_tensorflow:
+        prepare(directions)
 
 
 def start_tensorflow(directions: int = 2) -> None:

@@ -9,7 +9,9 @@ from ner_app.store.folder import CARD, read_model, write_model
 from ner_app.store.model import Origin
 from ner_app.system import shipped_models, start_tensorflow
 from ner_app.training.course import GoldCourse
-from ner_app.training.run import Run, fingerprint
+from ner_app.training.output import Output
+from ner_app.training.run import Run
+from ner_app.training.sources import fingerprint
 
 RUNS = Path("runs/recipes")
 _WRITTEN_PART = "\n## Data and credit\n"  # of a shipped card; all above it is filled in by the run
@@ -29,7 +31,8 @@ def settings(task, recipe, changes):
 
 def train(task, lessons, corpus, dev, settings, out):
     """A run that was killed goes on from its checkpoint."""
-    run = Run(task, {"data": fingerprint(corpus)}, settings, out)
+    output = Output(out, resume=True, overwrite=True)
+    run = Run(task, {"data": fingerprint(corpus)}, settings, output)
     tokens = sum(map(len, lessons.sequences))
     sources = {
         "Data": f"{len(corpus.examples):,} examples of {tokens:,} tokens, most of them "
@@ -37,7 +40,7 @@ def train(task, lessons, corpus, dev, settings, out):
         "Dev set": f"{len(dev):,} examples",
     }
     out.mkdir(parents=True, exist_ok=True)
-    if run.resume(overwrite=True):
+    if run.begin():
         model = run.prepare(GoldCourse(lessons, settings), Origin(sources=sources))
         start_tensorflow()
         run.save(run.train(model, dev, ()))

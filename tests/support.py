@@ -78,11 +78,11 @@ def assert_same_answers(found, expected, tolerance=1e-4):
 def random_writer(task, known=("a", "b", "c"), labels=("X", "Y"), **settings):
     """An untrained language model or encoder-decoder, ready to use."""
     from ner_app.encoding.lexicon import Lexicon
+    from ner_app.loading import runnable
     from ner_app.networks.build import build_network, named_weights
     from ner_app.settings import make_settings
     from ner_app.store.model import LONGEST_TARGET, Model
     from ner_app.text.tokenizer import Tokenizer
-    from ner_app.training.run import predictor
 
     levels = {"level": "word", **({"target_level": "word"} if task == "seq2seq" else {})}
     chosen = make_settings(task, {"units": 6, "layers": 2, **levels, **settings})
@@ -92,7 +92,7 @@ def random_writer(task, known=("a", "b", "c"), labels=("X", "Y"), **settings):
         name: random.normal(0, 0.7, weight.shape).astype("f4")
         for name, weight in named_weights(build_network(model)).items()
     }
-    ready = predictor(replace(model, weights={**weights, LONGEST_TARGET: np.int32([2])}), ())
+    ready = runnable(replace(model, weights={**weights, LONGEST_TARGET: np.int32([2])}))
     ready.keras_model = ready._runtime.network
     return ready
 

@@ -15,7 +15,7 @@ from ner_app.display.shown import Shown
 from ner_app.display.tables import Block, Cell, Table
 from ner_app.encoding import tags
 from ner_app.inference.classifier import Classifier
-from ner_app.inference.results import Entity
+from ner_app.inference.results import Entity, span_of
 from ner_app.inference.tagger import Tagger
 from ner_app.text.spans import Offsets, Span, Tokenised
 from ner_app.training.sentences import Sentence, placed_sentences
@@ -167,7 +167,7 @@ class _Judge:
             mistake.place,
             mistake.text,
             mistake.gold,
-            [Span(e.start, e.end, e.label) for e in mistake.predicted],
+            list(map(span_of, mistake.predicted)),
             min(scores, default=min(float(beliefs[:, tags.OUTSIDE].min()), 1.0)),
             float(beliefs[np.arange(len(given)), given].min()),
         )

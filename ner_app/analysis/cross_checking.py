@@ -15,7 +15,7 @@ from ner_app.inference.classifier import Classifier
 from ner_app.inference.tagger import Tagger
 from ner_app.settings import ARCHITECTURE, is_for
 from ner_app.training.dev_split import in_folds
-from ner_app.training.run import fingerprint
+from ner_app.training.sources import fingerprint
 
 log = logging.getLogger(__name__)
 _MOST_FOLDS = 20

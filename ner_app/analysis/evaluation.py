@@ -13,7 +13,6 @@ from ner_app.analysis.mistakes import (
     Mistakes,
     OutputMistake,
     entity_mistakes,
-    span_of,
 )
 from ner_app.analysis.reports import ClassReport, EntityReport, LanguageReport, OutputReport
 from ner_app.data.examples import Corpus, LabelledText, Line, TaggedText, TextPair
@@ -24,13 +23,14 @@ from ner_app.errors import DataError, warn
 from ner_app.inference.classifier import Classifier
 from ner_app.inference.encoder_decoder import EncoderDecoder
 from ner_app.inference.language_model import LanguageModel
+from ner_app.inference.results import span_of
 from ner_app.inference.tagger import Tagger
 from ner_app.scoring.calibration import calibration_error, reliability
 from ner_app.scoring.classes import score_classes
 from ner_app.scoring.entities import score_entities
 from ner_app.scoring.resampling import Tally
 from ner_app.scoring.sequences import nearest, references_of
-from ner_app.text.spans import Span, Tokenised
+from ner_app.text.spans import Span
 
 _NONE = "(none)"
 
@@ -55,13 +55,11 @@ def evaluate(model: Any, corpus: Corpus, **search: int) -> Any:
 
 
 def _entity_figures(tagger: Tagger, examples: list[TaggedText]) -> dict[str, Any]:
-    # Span data goes in as raw text: tokens cut to fit the gold spans would give the answer away.
-    texts = (e.text if e.tokens is None else Tokenised(e.text, e.tokens) for e in examples)
     predicted, correct, tallies, names = [], [], [], []
     confidence: list[float] = []
     mistakes: list[EntityMistake] = []
     unreachable: list[str] = []
-    for example, document in zip(examples, tagger.pipe(texts), strict=True):
+    for example, document in zip(examples, tagger.pipe(e.as_given for e in examples), strict=True):
         gold, found = set(example.spans), {span_of(e): e.score for e in document.entities}
         predicted.append(list(found))
         confidence += found.values()

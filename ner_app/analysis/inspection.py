@@ -12,6 +12,7 @@ from ner_app.data.notes import Notes, listed
 from ner_app.display.shown import Shown
 from ner_app.display.tables import Block, Table
 from ner_app.settings import LABELLING
+from ner_app.store.model import Model
 from ner_app.text.tokenizer import Tokenizer
 
 _SAMPLE_CHARACTERS = 2_000_000  # words are counted in this much of a larger corpus of raw text
@@ -154,6 +155,18 @@ def inspect(
         split_characters=suggested,
         reading_findings=[*corpus.findings, *(dev.findings if dev else ())],
         findings=notes.findings(),
+    )
+
+
+def inspect_for(model: Model, corpus: Corpus, dev: Corpus | None) -> Inspection:
+    """The data as this model will read it."""
+    return inspect(
+        model.task,
+        corpus,
+        dev,
+        tokenizer=model.lexicon.tokenizer,
+        vector_words=model.lexicon.vectors.rows if model.lexicon.vectors else None,
+        split_characters=model.settings.split_characters,
     )
 
 

@@ -9,7 +9,7 @@ from ner_app.data.examples import Place, TaggedText
 from ner_app.display.passages import Passage, verdict, with_entities, with_spans
 from ner_app.display.shown import Shown
 from ner_app.display.tables import Block, Cell, Table
-from ner_app.inference.results import Entity
+from ner_app.inference.results import Entity, span_of
 from ner_app.text.spans import Span
 
 KINDS = ("missed", "invented", "wrong type", "wrong boundary")
@@ -111,10 +111,6 @@ class Mistakes(Shown, Sequence[Mistake]):
         if len(self) > _MOST_SHOWN:
             title += f" ({_MOST_SHOWN} of {len(self):,})"
         return [Table(title, list(rows[0]), [list(row.values()) for row in rows])]
-
-
-def span_of(entity: Entity) -> Span:
-    return Span(entity.start, entity.end, entity.label)
 
 
 def entity_mistakes(example: TaggedText, entities: list[Entity]) -> Iterator[EntityMistake]:

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ner_app import api
 from ner_app.cli.reporting import plain_messages, reporting_errors
-from ner_app.system import start_tensorflow
+from ner_app.system import before_tensorflow, start_tensorflow
 
 # Each command is the function of that name in this module of `ner_app.cli`.
 _COMMANDS = {
@@ -31,7 +30,7 @@ _COMMANDS = {
 
 def main() -> None:
     arguments = sys.argv[1:]
-    api.before_tensorflow.add(start_tensorflow)
+    before_tensorflow.add(start_tensorflow)
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,

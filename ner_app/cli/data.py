@@ -23,7 +23,7 @@ SplitCharacters = Annotated[
 ]
 
 
-@options.with_flags(options.reading_labelled)
+@options.with_flags(*options.READING_LABELLED)
 def convert(
     task: Task,
     data: Data,
@@ -61,7 +61,7 @@ def convert(
     write_corpus(corpus, to, output, scheme=scheme, split_characters=split_characters)
 
 
-@options.with_flags(options.reading_labelled)
+@options.with_flags(*options.READING_LABELLED)
 def inspect(
     task: Task,
     data: Data,

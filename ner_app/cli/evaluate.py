@@ -13,7 +13,7 @@ from ner_app.cli.predict import Threads
 from ner_app.errors import SettingsError
 
 
-@options.with_flags(options.reading_labelled)
+@options.with_flags(*options.READING_LABELLED)
 def evaluate(
     model: options.Model,
     data: Annotated[list[str], typer.Argument(metavar="DATA", help="The data, scored as one set.")],
@@ -37,7 +37,7 @@ def evaluate(
         raise SettingsError(
             f"The report is a web page: give --report a name such as {page.stem}.html."
         )
-    source, difference = data[0] if len(data) == 1 else data, None
+    source, difference = options.one_or_several(data), None
     if against:
         difference = ner_app.compare(against, model, source, beam=beam, **reading)
         report = difference.second

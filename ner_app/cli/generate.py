@@ -9,7 +9,8 @@ import typer
 
 import ner_app
 from ner_app.cli import options
-from ner_app.cli.predict import Input
+from ner_app.cli.options import flag
+from ner_app.cli.predict import Input, Texts
 from ner_app.data.inputs import open_inputs
 from ner_app.data.options import ReadOptions
 from ner_app.data.writers.streams import text_output, to_json
@@ -20,10 +21,7 @@ from ner_app.inference.kinds import expect
 Format = Annotated[Literal["text", "jsonl"], typer.Option("--format")]
 
 
-def _option(description: str, metavar: str = "N") -> Any:
-    return typer.Option(help=description, metavar=metavar, show_default=False)
-
-
+@options.with_flags(options.reading_texts)
 def generate(
     model: options.Model,
     texts: Annotated[
@@ -34,24 +32,21 @@ def generate(
     ] = None,
     source: Input = None,
     length: Annotated[
-        int | None, _option("The most tokens to write. For lm: 100 words or 500 characters.")
+        int | None, flag("The most tokens to write. For lm: 100 words or 500 characters.")
     ] = None,
-    lines: Annotated[int | None, _option("For lm: stop after this many lines.")] = None,
-    count: Annotated[int | None, _option("For lm: samples for each prompt.")] = None,
+    lines: Annotated[int | None, flag("For lm: stop after this many lines.")] = None,
+    count: Annotated[int | None, flag("For lm: samples for each prompt.")] = None,
     temperature: Annotated[
-        float | None, _option("For lm: below 1 is safer, and 0 takes the likeliest.", "X")
+        float | None, flag("For lm: below 1 is safer, and 0 takes the likeliest.", "X")
     ] = None,
-    top_k: Annotated[int | None, _option("For lm: draw from the N likeliest tokens.")] = None,
+    top_k: Annotated[int | None, flag("For lm: draw from the N likeliest tokens.")] = None,
     top_p: Annotated[
-        float | None, _option("For lm: draw from the likeliest that add up to X.", "X")
+        float | None, flag("For lm: draw from the likeliest that add up to X.", "X")
     ] = None,
-    seed: Annotated[int | None, _option("For lm: the same seed gives the same text.")] = None,
-    beam: Annotated[int | None, _option("For seq2seq: 4 by default; 1 is greedy.")] = None,
+    seed: Annotated[int | None, flag("For lm: the same seed gives the same text.")] = None,
+    beam: Annotated[int | None, flag("For seq2seq: 4 by default; 1 is greedy.")] = None,
     output_format: Format = "text",
-    text_column: options.TextColumn = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    data_format: options.DataFormat = None,
+    **reading: Any,
 ) -> None:
     """Sample from a language model, or run an encoder-decoder."""
     loaded = expect(ner_app.load(model), "generate", "lm", "seq2seq", name=model)
@@ -68,8 +63,7 @@ def generate(
             chosen |= {} if value is None else {name: value}
     if loaded.task == "lm" and not texts and source is None:
         texts = [""]
-    reading = ReadOptions(text_column, None, sheet, encoding, data_format)
-    with _given(texts, source, reading) as given:
+    with _given(texts, source, ReadOptions(**reading)) as given:
         if loaded.task == "lm":
             _sample(loaded, given, output_format, **chosen)
         else:
@@ -95,19 +89,14 @@ def _sample(
             print()
 
 
+@options.with_flags(options.reading_texts)
 def score(
     model: options.Model,
-    texts: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="TEXT", help="With no text and no --input, standard input is read."),
-    ] = None,
+    texts: Texts = None,
     source: Input = None,
     tokens: Annotated[bool, typer.Option("--tokens", help="Give each token a line too.")] = False,
     output_format: Format = "text",
-    text_column: options.TextColumn = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    data_format: options.DataFormat = None,
+    **reading: Any,
 ) -> None:
     """Give each text's log-probability under a language model. Higher is likelier."""
     loaded = expect(ner_app.load(model), "score", "lm", name=model)
@@ -119,9 +108,7 @@ def score(
         lines += [f"  {t.log_probability:8.3f}\t{t.text}" for t in result.tokens if tokens]
         return "\n".join(lines)
 
-    with _given(
-        texts, source, ReadOptions(text_column, None, sheet, encoding, data_format)
-    ) as given:
+    with _given(texts, source, ReadOptions(**reading)) as given:
         _print(loaded.pipe(given), output_format, shown)
 
 

@@ -14,7 +14,7 @@ from ner_app.errors import DataError
 log = logging.getLogger(__name__)
 
 
-@options.with_flags(options.reading_labelled)
+@options.with_flags(*options.READING_LABELLED)
 def audit(
     model: options.Model,
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Labelled data to check.")],
@@ -39,7 +39,7 @@ def audit(
     """List the labels that are probably wrong."""
     found = api.audit(
         model,
-        data[0] if len(data) == 1 else data,
+        options.one_or_several(data),
         folds=folds,
         from_model=from_model,
         **reading,
@@ -52,6 +52,7 @@ def audit(
             stream.writelines(to_json(doubt.to_record()) + "\n" for doubt in shown)
 
 
+@options.with_flags(options.reading_texts)
 def suggest(
     model: options.Model,
     source: Annotated[
@@ -62,10 +63,7 @@ def suggest(
         Path | None, typer.Option(metavar="FILE.json", help="Write here, not to standard output.")
     ] = None,
     count: Annotated[int, typer.Option(metavar="N", help="How many texts to choose.")] = 100,
-    text_column: options.TextColumn = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    data_format: options.DataFormat = None,
+    **reading: Any,
 ) -> None:
     """Choose the texts most worth labelling, as Label Studio tasks."""
     if output is not None:
@@ -74,8 +72,7 @@ def suggest(
             raise DataError(
                 "The tasks are one JSON list: give --output a new name ending in .json."
             )
-    reading = {"text_column": text_column, "sheet": sheet, "encoding": encoding}
-    chosen = api.suggest(model, source, count=count, data_format=data_format, **reading)
+    chosen = api.suggest(model, source, count=count, **reading)
     with text_output(output) as stream:
         stream.write("[\n" + ",\n".join(to_json(one.to_task()) for one in chosen) + "\n]\n")
     rest = "--count asks for more" if len(chosen) == count else "any others are blank or repeats"

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,6 +10,10 @@ from ner_app.data.options import DATA_FORMATS
 
 Command = Callable[..., None]
 _PANEL = "Reading data (ordinary files need none of these)"
+
+
+def flag(description: str, metavar: str = "N") -> Any:
+    return typer.Option(help=description, metavar=metavar, show_default=False)
 
 
 def _option(name: str, metavar: str, description: str) -> object:
@@ -41,17 +45,30 @@ LabelMap = Annotated[
 ]
 
 
-def reading_labelled(
+def reading_texts(
     *,
     text_column: TextColumn = None,
-    label_column: LabelColumn = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     data_format: DataFormat = None,
-    labels: Labels = None,
-    label_map: LabelMap = None,
 ) -> None:
-    """The flags for labelled data. Each has the name of the `ReadOptions` field that it fills."""
+    """The flags for any data. Each has the name of the `ReadOptions` field that it fills."""
+
+
+def reading_rows(*, label_column: LabelColumn = None) -> None:
+    """For `tag` and `classify`, whose input may be labelled."""
+
+
+def _naming_labels(*, labels: Labels = None, label_map: LabelMap = None) -> None:
+    """For data whose labels are used."""
+
+
+READING_LABELLED = reading_texts, reading_rows, _naming_labels
+
+
+def one_or_several(data: list[str]) -> str | list[str]:
+    """Only a source on its own may bring a dev split with it."""
+    return data[0] if len(data) == 1 else data
 
 
 def with_flags(*groups: Command) -> Callable[[Command], Command]:

@@ -37,6 +37,7 @@ Threads = Annotated[
 ]
 
 
+@options.with_flags(options.reading_texts, options.reading_rows)
 def tag(
     texts: Texts = None,
     model: Model = "en-ner",
@@ -50,11 +51,7 @@ def tag(
         float, typer.Option(min=0, max=1, metavar="X", help="Leave out less probable entities.")
     ] = 0.0,
     threads: Threads = None,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    data_format: options.DataFormat = None,
+    **reading: Any,
 ) -> None:
     """Find the entities in texts."""
     tagger = _load("tag", "ner", model, threads)
@@ -63,12 +60,13 @@ def tag(
         partial(tagger.pipe, min_score=min_score),
         texts=texts,
         source=source,
-        reading=ReadOptions(text_column, label_column, sheet, encoding, data_format),
+        reading=ReadOptions(**reading),
         output=output,
         output_format=output_format,
     )
 
 
+@options.with_flags(options.reading_texts, options.reading_rows)
 def classify(
     texts: Texts = None,
     model: Model = "en-sentiment",
@@ -82,11 +80,7 @@ def classify(
         bool, typer.Option("--explain", help="Show how much each word moved the answer.")
     ] = False,
     threads: Threads = None,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    data_format: options.DataFormat = None,
+    **reading: Any,
 ) -> None:
     """Give each text a class, such as its sentiment."""
     classifier = _load("classify", "sentiment", model, threads)
@@ -95,7 +89,7 @@ def classify(
         partial(classifier.pipe, explain=explain),
         texts=texts,
         source=source,
-        reading=ReadOptions(text_column, label_column, sheet, encoding, data_format),
+        reading=ReadOptions(**reading),
         output=output,
         output_format=output_format,
     )

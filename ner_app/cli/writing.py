@@ -80,12 +80,12 @@ def _records(
 ) -> Iterator[Write]:
     from ner_app.data.outputs import open_output
 
-    with open_output(model.task, output_format, output, inputs) as sink:
+    with open_output(model.task, output_format, output, inputs) as write_record:
 
         def write(row: InputRow, result: Any) -> None:
             tokens = row.tokens
             if tokens is None and output_format == "conll":
                 tokens = model.tokenizer.tokens(row.text)
-            sink.write(row, result.to_record(), tokens)
+            write_record(row, result.to_record(), tokens)
 
         yield write

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from ner_app.text.spans import Offsets, Span
+from ner_app.text.spans import Offsets, Span, Tokenised
 
 
 class Place(NamedTuple):
@@ -46,6 +46,11 @@ class TaggedText:
     tokens: Offsets | None = None  # only when the source was tokenised
     document: str | None = None  # shared by the sentences of one document, where that is known
     place: Place = _NOWHERE
+
+    @property
+    def as_given(self) -> str | Tokenised:
+        """For a tagger. Raw text stays raw: tokens cut to fit the spans would give them away."""
+        return self.text if self.tokens is None else Tokenised(self.text, self.tokens)
 
 
 @dataclass(slots=True)

@@ -37,16 +37,9 @@ def format_for(path: str | Path) -> str | None:
     return _SUFFIXES.get(suffix_of(str(path)))
 
 
-class Output:
-    def __init__(self, write: _Write) -> None:
-        self._write = write
-
-    def write(self, row: InputRow, record: Record, tokens: Offsets | None = None) -> None:
-        self._write(row, record, tokens)
-
-
-@contextmanager
-def open_output(task: str, format: str, path: Path | None, inputs: Inputs) -> Iterator[Output]:
+def open_output(
+    task: str, format: str, path: Path | None, inputs: Inputs
+) -> AbstractContextManager[_Write]:
     """Write to `path`, which changes only if all goes well, or else to standard output."""
     writer: AbstractContextManager[_Write]
     if format == "jsonl":
@@ -67,8 +60,7 @@ def open_output(task: str, format: str, path: Path | None, inputs: Inputs) -> It
     else:
         untyped = inputs.table is not None and inputs.table.format in ("csv", "tsv")
         writer = _table(task, tables.workbook_rows(path, find_numbers=untyped), inputs)
-    with writer as write:
-        yield Output(write)
+    return writer
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from ner_app.data.tasks.entities import read_entities
 from ner_app.data.tasks.records import NO_TEXT
 from ner_app.data.tasks.tools import gold_records
 from ner_app.errors import DataError
+from ner_app.settings import LABELLING
 
 _EXAMPLE_TYPES = {"ner": TaggedText, "sentiment": LabelledText, "lm": Line, "seq2seq": TextPair}
 _INTERPRETERS: dict[str, Any] = {
@@ -31,7 +32,6 @@ _INTERPRETERS: dict[str, Any] = {
     "lm": sequences.read_lines,
     "seq2seq": sequences.read_pairs,
 }
-_WITH_LABELS = ("ner", "sentiment")
 
 
 def read(task: str, source: Any, options: ReadOptions | None = None) -> Corpus:
@@ -46,7 +46,7 @@ def read(task: str, source: Any, options: ReadOptions | None = None) -> Corpus:
         return source
     options = options or ReadOptions()
     renames = options.renames()
-    if task not in _WITH_LABELS and (renames or options.labels):
+    if task not in LABELLING and (renames or options.labels):
         raise DataError(f"Data for {task} has no labels: leave out --labels and --label-map.")
     reader = _Reader(task, options)
     corpus = reader.read(source)
@@ -55,7 +55,7 @@ def read(task: str, source: Any, options: ReadOptions | None = None) -> Corpus:
     if not corpus.examples:
         why = "".join(f" It has {finding}" for finding in reader.notes.findings())
         raise DataError(f"{corpus.name} holds no labelled examples.{why} Give labelled data.")
-    if task in _WITH_LABELS:
+    if task in LABELLING:
         corpus = tidy_labels(corpus, renames, reader.notes)
     reader.notes.warn()
     return replace(corpus, findings=reader.notes.findings())
@@ -185,7 +185,7 @@ class _Reader:
         return Corpus(examples, str(folder), {"format": "a folder for each class"})
 
     def _table(self, table: Table) -> Corpus:
-        if self.task in _WITH_LABELS:
+        if self.task in LABELLING:
             table = gold_records(self.task, table, self.notes)
         interpret = _INTERPRETERS[self.task]
         examples: list[Any] = interpret(table, self.options, self.notes) if table.columns else []

@@ -16,9 +16,9 @@ def _recased(words: Words, names: Sequence[Words], noise: random.Random) -> Word
     return list(map(noise.choice([str.lower, str.upper, str.capitalize]), words))
 
 
-def _with_other_names(words: Words, names: Sequence[Words], noise: random.Random) -> Words:
+def with_other_names(words: Words, names: Sequence[Words], noise: random.Random) -> Words:
     swapped = []
-    for is_name, run in _capitalised_runs(words):
+    for is_name, run in capitalised_runs(words):
         swapped += noise.choice(names) if is_name and noise.random() < _SWAPPED_SHARE else run
     return swapped
 
@@ -29,7 +29,7 @@ def _masked(words: Words, names: Sequence[Words], noise: random.Random) -> Words
 
 KINDS: dict[str, Callable[[Words, Sequence[Words], random.Random], Words]] = {
     "case": _recased,
-    "names": _with_other_names,
+    "names": with_other_names,
     "mask": _masked,
 }
 
@@ -46,12 +46,12 @@ def checked_kinds(kinds: str | Sequence[str]) -> list[str]:
 def altered(shard: Sequence[Passage], kind: str, copy: int) -> list[Passage]:
     """A copy of each passage that changes. The run's seed plays no part, so runs share labels."""
     noise = random.Random(f"{shard[0].key} {kind} {copy}")
-    names = [run for p in shard for is_name, run in _capitalised_runs(p.words) if is_name]
+    names = [run for p in shard for is_name, run in capitalised_runs(p.words) if is_name]
     changed = ((p, KINDS[kind](p.words, names, noise)) for p in shard)
     return [Passage(p.key, join_tokens(new).text, new) for p, new in changed if new != p.words]
 
 
-def _capitalised_runs(words: Words) -> Iterator[tuple[bool, Words]]:
+def capitalised_runs(words: Words) -> Iterator[tuple[bool, Words]]:
     """Runs of words, and whether each looks like a name. A capital that only opens is no sign."""
     runs = groupby(words, lambda word: word[:1].isupper() and len(word) > 1)
     for number, (capitalised, group) in enumerate(runs):

@@ -1,7 +1,7 @@
 """A distillation from start to end. All that can be refused is, before the teachers start work."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,15 @@ from ner_app.distilling.examples import as_examples
 from ner_app.distilling.faculty import Faculty
 from ner_app.distilling.transfer import TransferText
 from ner_app.errors import DataError, SettingsError
+from ner_app.loading import runnable
 from ner_app.settings import Settings
 from ner_app.store.model import Origin, digest
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.course import TASKS
 from ner_app.training.dev_split import with_dev
-from ner_app.training.run import Run, described, fingerprint, predictor
+from ner_app.training.output import Output
+from ner_app.training.run import Run
+from ner_app.training.sources import described, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +58,7 @@ class Distillation:
         self._cache = Cache(cache)
         self._text = TransferText(faculty, self._cache, self._tokenizer)
 
-    def read(self, rows: Iterable[InputRow], augment: Sequence[str], out: Path) -> Run:
+    def read(self, rows: Iterable[InputRow], augment: Sequence[str], output: Output) -> Run:
         """Cut the text into the cache. Gives the run that will learn from it."""
         self._text.read(rows, augment)
         sources = {
@@ -64,9 +67,9 @@ class Distillation:
             "teachers": self._faculty.identity,
             "temperature": self._temperature,
         }
-        return Run(self._faculty.task, sources, self._settings, out)
+        return Run(self._faculty.task, sources, self._settings, output)
 
-    def teach(self, run: Run, cells: Sequence[Any], start_tensorflow: Callable[[], None]) -> None:
+    def teach(self, run: Run, cells: Sequence[Any]) -> None:
         faculty, text, dev = self._faculty, self._text, self._dev
         if not dev:
             text.hold_out()
@@ -75,13 +78,12 @@ class Distillation:
         course = TaughtCourse(text, self._gold, self._tokenizer, self._temperature, self._settings)
         model = run.prepare(course, self._origin())
         faculty.label(self._cache, text.shards)
-        start_tensorflow()
         if not dev:
             dev = [e for some in text.held_out() if some[0] for e in as_examples(faculty, *some)]
             log.info(f"Held out {len(dev):,} passages, with the teacher's labels, as the dev set.")
         theirs = measure_teachers(faculty, self._tokenizer, dev, is_gold=bool(self._dev))
         model = run.train(model, dev, cells)
-        ours = measure_student(predictor(model, cells), dev) if run.is_chief else {}
+        ours = measure_student(runnable(model, cells), dev) if run.is_chief else {}
         run.save(replace(model, scores={**model.scores, **ours, **theirs}))
 
     def _origin(self) -> Origin:

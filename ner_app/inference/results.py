@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ner_app.text.spans import Offsets
+from ner_app.text.spans import Offsets, Span
 
 
 @dataclass(slots=True)
@@ -15,6 +15,10 @@ class Entity:
     label: str
     text: str
     score: float
+
+
+def span_of(entity: Entity) -> Span:
+    return Span(entity.start, entity.end, entity.label)
 
 
 @dataclass(slots=True)

@@ -19,7 +19,8 @@ from ner_app.training.classifying import Classifying
 from ner_app.training.course import GoldCourse, spelling_counts
 from ner_app.training.dev_split import with_dev
 from ner_app.training.inheriting import extended, inherited_weights
-from ner_app.training.run import Run, described
+from ner_app.training.run import Run
+from ner_app.training.sources import described
 from ner_app.training.tagging import Tagging
 from ner_app.training.words import folded_counts, lexicon_beside
 

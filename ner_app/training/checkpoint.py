@@ -15,17 +15,16 @@ from ner_app.store.folder import FORMAT_VERSION
 from ner_app.system import replacing
 
 Arrays = dict[str, np.ndarray]
+Epoch = dict[str, Any]  # a record in the history
 
 
 @dataclass
 class Progress:
     run: dict[str, Any]  # the settings and the data's fingerprint
     step: int = 0
-    history: list[dict[str, Any]] = field(default_factory=list)
+    history: list[Epoch] = field(default_factory=list)
     totals: dict[str, float] = field(default_factory=dict)  # over this epoch's steps so far
-    norms: list[list[float]] = field(
-        default_factory=list
-    )  # some of those steps, with gradient norms
+    norms: list[list[float]] = field(default_factory=list)  # (step, norm), for some of those
     format_version: int = FORMAT_VERSION
 
     def add(self, **amounts: float) -> None:

@@ -23,7 +23,6 @@ _TEXTS_AT_ONCE = 1000
 
 
 class Classifying:
-    predictor = Classifier
     entity_hashes: np.ndarray | None = None
 
     def __init__(

@@ -22,7 +22,7 @@ _LINES_AT_ONCE = 5000
 
 
 class Continuing:
-    predictor, labels, gold = LanguageModel, (), None
+    labels, gold = (), None
 
     def __init__(self, corpus: Corpus[Line], dev: Corpus[Line] | None, settings: Settings) -> None:
         self._settings, level = settings, settings.level or "word"

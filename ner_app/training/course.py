@@ -16,7 +16,7 @@ from ner_app.training.task import Task
 from ner_app.training.words import TrainingWords, choose_lexicon
 
 TASKS: dict[str, type[Task]] = {"ner": Tagging, "sentiment": Classifying}
-# Each of these is a course, and has a task's `predictor` and `score`.
+# Each of these is a course, and has a task's `score`.
 GENERATORS: dict[str, Any] = {"lm": Continuing, "seq2seq": Rewriting}
 
 

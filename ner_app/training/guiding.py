@@ -11,10 +11,11 @@ import numpy as np
 from ner_app.data.examples import Corpus, TaggedText
 from ner_app.encoding import tags
 from ner_app.encoding.lexicon import number_words
+from ner_app.inference.results import span_of
 from ner_app.inference.tagger import Tagger
 from ner_app.settings import Settings
 from ner_app.store.model import Model
-from ner_app.text.spans import Span, Tokenised
+from ner_app.text.spans import Span
 from ner_app.training.sentences import Mention
 from ner_app.training.tagging import Tagging
 
@@ -121,9 +122,8 @@ def old_readings(examples: Sequence[TaggedText], old: Tagger) -> Counter[tuple[s
 def _with_old_spans(
     examples: Sequence[TaggedText], old: Tagger
 ) -> Iterator[tuple[TaggedText, list[Span]]]:
-    texts = (e.text if e.tokens is None else Tokenised(e.text, e.tokens) for e in examples)
-    for example, document in zip(examples, old.pipe(texts), strict=True):
-        yield example, [Span(e.start, e.end, e.label) for e in document.entities]
+    for example, document in zip(examples, old.pipe(e.as_given for e in examples), strict=True):
+        yield example, list(map(span_of, document.entities))
 
 
 def _overlapped(span: Span, others: Sequence[Span]) -> Span | None:

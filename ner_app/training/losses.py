@@ -1,7 +1,7 @@
 """Each task's loss, as a sum, so that workers' shares add up."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -41,9 +41,8 @@ def _continuing(network: keras.Model) -> Objective:
         first = tf.gather(carried, batch["rows"]) * batch["continues"][:, None]
         states, last = parts.decode(batch["tokens"], first, training=True)
         scores = tf.nn.bias_add(parts.scores(states, among=batch["candidates"]), batch["boosts"])
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["targets"], scores)
         last = tf.scatter_nd(batch["rows"][:, None], tf.cast(last, tf.float32), tf.shape(carried))
-        return tf.reduce_sum(losses), last
+        return cross_entropy(scores, batch["targets"]), last
 
     signature = {
         **dict.fromkeys(["tokens", "targets"], _ROWS),
@@ -64,6 +63,21 @@ def _rewriting(network: keras.Model) -> Objective:
         return tf.reduce_sum(tf.where(batch["targets"] >= 0, losses, 0.0)), carried
 
     return Objective(dict.fromkeys(["tokens", "previous", "targets"], _ROWS), loss)
+
+
+def cross_entropy(scores: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    """−Σ log softmax(scores)[target]. TensorFlow's own is slow over thousands of words."""
+    wanted = tf.reshape(targets, [-1])
+    places = tf.stack([tf.range(tf.size(wanted)), wanted], axis=1)
+
+    @tf.custom_gradient
+    def summed(rows: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        chances = tf.nn.softmax(rows)
+        loss = -tf.reduce_sum(tf.math.log(tf.gather_nd(chances, places) + 1e-37))
+        ones = tf.ones_like(wanted, rows.dtype)
+        return loss, lambda d_loss: d_loss * tf.tensor_scatter_nd_sub(chances, places, ones)
+
+    return summed(tf.reshape(scores, [-1, tf.shape(scores)[-1]]))
 
 
 def summed_loss(network: keras.Model, scores: tf.Tensor, batch: Tensors) -> tf.Tensor:

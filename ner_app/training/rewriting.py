@@ -21,7 +21,7 @@ _TOKEN_BUDGET = 8_000_000  # target tokens written in a whole run, where the bou
 
 
 class Rewriting:
-    predictor, gold = EncoderDecoder, None
+    gold = None
 
     def __init__(
         self, corpus: Corpus[TextPair], dev: Corpus[TextPair] | None, settings: Settings

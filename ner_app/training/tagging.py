@@ -10,11 +10,11 @@ from ner_app.data.examples import Corpus, TaggedText
 from ner_app.encoding import tags
 from ner_app.encoding.lexicon import number_words
 from ner_app.errors import DataError
+from ner_app.inference.results import span_of
 from ner_app.inference.tagger import Tagger
 from ner_app.scoring.calibration import fit_platt
 from ner_app.settings import Settings
 from ner_app.store.model import Calibration, Model, entity_hash
-from ner_app.text.spans import Tokenised
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.sentences import fit_tokenizer, to_sentences
 from ner_app.training.task import Lesson
@@ -24,8 +24,6 @@ _LEANINGS, _CLEAR_GAIN = (0, 0.25, 0.5, 0.75, 1, 1.5, -0.5), 0.004
 
 
 class Tagging:
-    predictor = Tagger
-
     def __init__(
         self,
         corpus: Corpus[TaggedText],
@@ -117,7 +115,6 @@ class Tagging:
 
 def _judged(tagger: Tagger, dev: Sequence[TaggedText]) -> Iterator[tuple[float, bool]]:
     """Each predicted entity's score, and whether it is right."""
-    texts = (e.text if e.tokens is None else Tokenised(e.text, e.tokens) for e in dev)
-    for example, document in zip(dev, tagger.pipe(texts), strict=True):
+    for example, document in zip(dev, tagger.pipe(e.as_given for e in dev), strict=True):
         gold = set(example.spans)
-        yield from ((e.score, (e.start, e.end, e.label) in gold) for e in document.entities)
+        yield from ((e.score, span_of(e) in gold) for e in document.entities)

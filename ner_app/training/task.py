@@ -1,12 +1,11 @@
 """What the trainer needs from a task."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ner_app.data.examples import Corpus
-from ner_app.inference.predictor import Predictor
 from ner_app.settings import Settings
 from ner_app.store.model import Calibration, Model
 from ner_app.text.tokenizer import Tokenizer
@@ -20,7 +19,6 @@ class Lesson(NamedTuple):
 class Task(Protocol):
     """An instance holds labelled data. The static methods serve any data of the task."""
 
-    predictor: ClassVar[type[Predictor]]
     labels: tuple[str, ...]
     tokenizer: Tokenizer
     spellings: dict[str, int]

@@ -13,7 +13,7 @@ from ner_app.errors import TrainingError
 from ner_app.settings import Settings
 from ner_app.system import postponing_stops
 from ner_app.training.batches import BatchSource
-from ner_app.training.checkpoint import Arrays, Checkpoint, Progress
+from ner_app.training.checkpoint import Arrays, Checkpoint, Epoch, Progress
 from ner_app.training.optimiser import Optimiser
 from ner_app.training.workers import Workers
 
@@ -30,7 +30,7 @@ class Trainer:
     workers: Workers
     score: Callable[[Arrays], float]
     report: Callable[[Progress], None]
-    keeps_last: bool = False  # and not the epoch that scores best
+    kept: Callable[[list[Epoch]], Epoch]  # chooses from the history so far
 
     def fit(self, checkpoint: Checkpoint, path: Path | None) -> None:
         """Carry `checkpoint` on to the last step, writing it to `path` on the way."""
@@ -45,7 +45,8 @@ class Trainer:
                 epoch_ended = progress.step % self.batches.steps_an_epoch == 0
                 if epoch_ended:
                     weights = optimiser.averaged_weights()
-                    if _end_epoch(progress, self.score(weights)) or self.keeps_last:
+                    _end_epoch(progress, self.score(weights))
+                    if self.kept(progress.history) is progress.history[-1]:
                         checkpoint.best = weights
                 self.report(progress)
                 is_last |= stop.is_set() and self.workers.count == 1
@@ -90,8 +91,7 @@ class Trainer:
         raise TrainingError(f"{message}.")
 
 
-def _end_epoch(progress: Progress, dev_score: float) -> bool:
-    """Add the epoch to the history, and say whether it is the best. Of equals, the later wins."""
+def _end_epoch(progress: Progress, dev_score: float) -> None:
     totals, norms = progress.totals, progress.norms
     progress.totals, progress.norms = {}, []
     progress.history.append(
@@ -107,4 +107,3 @@ def _end_epoch(progress: Progress, dev_score: float) -> bool:
             "gradient_norms": norms,
         }
     )
-    return dev_score == max(epoch["dev_score"] for epoch in progress.history)

@@ -149,3 +149,18 @@ def test_the_saved_model_scores_and_generates_as_python_does(level, tmp_path):
     drawn = {**greedy, "temperature": 1.5, "top_k": 3}
     assert written("sample", ["a"], **drawn) == [model.generate("a", **drawn)]
     assert written("generate", ["a"]) != written("generate", ["a"])
+
+
+def test_the_loss_and_its_gradient_are_tensorflows():
+
+    from ner_app.training.losses import cross_entropy
+
+    random = np.random.default_rng(0)
+    scores = tf.constant(random.normal(0, 5, (3, 4, 7)), tf.float32)
+    targets = tf.constant(random.integers(7, size=(3, 4)), tf.int32)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(scores)
+        ours = cross_entropy(scores, targets) / 3
+        theirs = tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(targets, scores)) / 3
+    np.testing.assert_allclose(ours, theirs, rtol=1e-5)
+    np.testing.assert_allclose(*(tape.gradient(loss, scores) for loss in (ours, theirs)), atol=1e-6)

@@ -12,9 +12,9 @@ import ner_app
 from ner_app.data.reading import read
 from ner_app.encoding.lexicon import Lexicon
 from ner_app.errors import ModelError, SettingsError
+from ner_app.loading import runnable
 from ner_app.networks.build import decoding_weights
 from ner_app.training.inheriting import extended, inherited_weights
-from ner_app.training.run import predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore:With under 300", "ignore:.*that the model lacks")
 NAMES = read("ner", SAMPLES / "ner/train.conll").examples
@@ -88,7 +88,7 @@ def test_more_words_and_characters_change_no_answer(task):
     )
     assert len(lexicon.words) > len(old.lexicon.words)
     new = replace(old, lexicon=lexicon, weights=inherited_weights(old, lexicon, old.labels, {}))
-    assert_same_answers(*(list(predictor(model, ()).pipe(TEXTS)) for model in (new, old)))
+    assert_same_answers(*(list(runnable(model).pipe(TEXTS)) for model in (new, old)))
 
 
 def test_labels_in_another_order_keep_their_scores_and_transitions():
@@ -97,7 +97,7 @@ def test_labels_in_another_order_keep_their_scores_and_transitions():
     new = replace(old, labels=labels, weights=inherited_weights(old, old.lexicon, labels, {}))
     new = replace(new, weights={**new.weights, **decoding_weights(new, new.weights)})
     assert not np.array_equal(new.weights["head/kernel"], old.weights["head/kernel"])
-    assert_same_answers(*(list(predictor(model, ()).pipe(TEXTS)) for model in (new, old)))
+    assert_same_answers(*(list(runnable(model).pipe(TEXTS)) for model in (new, old)))
 
 
 def test_what_cannot_be_adapted_is_refused(tmp_path):

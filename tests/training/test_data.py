@@ -9,6 +9,7 @@ from support import random_model
 from ner_app.data.examples import Corpus, LabelledText, TaggedText
 from ner_app.encoding.tags import tag_names
 from ner_app.errors import NerAppWarning
+from ner_app.loading import runnable
 from ner_app.settings import make_settings
 from ner_app.text.joining import join_tokens
 from ner_app.text.spans import Span
@@ -16,7 +17,6 @@ from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.batches import Batches
 from ner_app.training.course import GoldCourse
 from ner_app.training.dev_split import split_dev
-from ner_app.training.run import predictor
 from ner_app.training.sentences import fit_tokenizer, to_sentences
 from ner_app.training.tagging import Tagging
 
@@ -126,9 +126,9 @@ def test_a_timid_tagger_is_made_readier_and_a_right_one_is_left_alone():
     )
     dev = [
         TaggedText(found.text, [Span(e.start, e.end, e.label) for e in found.entities])
-        for found in predictor(right, ()).pipe(texts)
+        for found in runnable(right).pipe(texts)
     ]
     task = Tagging(Corpus(dev, "dev"), right.settings)
     for model in right, timid:
-        completed = task.complete(model, lambda tried: predictor(tried, ()), dev)
+        completed = task.complete(model, runnable, dev)
         np.testing.assert_allclose(completed.weights["head/bias"], bias, atol=1e-6)
