@@ -65,12 +65,14 @@ def accuracies(cell, seed, batches, tests):
     keras.utils.set_random_seed(seed)
     tokens = keras.Input((None,), dtype="int32")
     start = keras.initializers.RandomNormal(stddev=1)
-    vectors, real = keras.layers.Embedding(len(WORDS), 16, start)(tokens), tokens > 0
+    # An embedding, as a product: Keras's optimisers mishandle a lookup's repeated rows.
+    embed = keras.layers.Dense(16, use_bias=False, kernel_initializer=start)
+    vectors, real = embed(keras.ops.one_hot(tokens, len(WORDS))), tokens > 0
     states = DeepBidirectional(cell, UNITS, one_direction=True)(vectors, mask=real)
     network = keras.Model(tokens, keras.layers.Dense(1)(Pooling("last", 1)(states, real)))
     rate = keras.optimizers.schedules.CosineDecay(0.01, len(batches))
     loss = keras.losses.BinaryCrossentropy(from_logits=True)
-    network.compile(keras.optimizers.Adam(rate), loss)
+    network.compile(keras.optimizers.Adam(rate, global_clipnorm=1.0), loss)
     network.fit(dataset(batches), verbose=0, shuffle=False)
     return [np.mean((network.predict(x, 500, verbose=0)[:, 0] > 0) == y) for x, y in tests]
 
