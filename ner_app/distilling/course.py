@@ -1,24 +1,27 @@
 """Teacher-labelled text from the cache, mixed with gold data. One part is in memory at a time."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ner_app.distilling.transfer import TransferText
+from ner_app.encoding import tags
 from ner_app.encoding.lexicon import number_words
 from ner_app.settings import Settings
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.batches import Batch, Batches
 from ner_app.training.course import TASKS, spelling_counts
+from ner_app.training.tagging import Tagging
 from ner_app.training.task import Lesson, Task
 from ner_app.training.words import TrainingWords, choose_lexicon
 
 PART_SHARDS = 25
 _MOST_SPELLINGS = 1_000_000  # past this the rarer half is forgotten, which bounds memory
 _MOST_GOLD_PASSES = 5  # in an epoch; a few gold sentences would otherwise be learned by heart
+_SURE = 0.9
 _FLOOR = 1e-6  # leaves every sentence a legal path, even where neighbours' tags clash
 
 
@@ -65,13 +68,17 @@ class TaughtCourse:
         gold, seed = self.gold, self._settings.seed
         spellings = dict(gold.spellings if gold else {})
         taught: list[Lesson] = []
+        names: list[tuple[int, np.ndarray]] = []
         for shard in self._parts[number]:
             passages, answers = self._text.labelled(shard)
             sequences = [number_words(passage.words, spellings) for passage in passages]
             targets: Any = tempered(answers, self._temperature)
             if self._text.faculty.task == "ner":
                 targets = np.split(targets + _FLOOR, np.cumsum(list(map(len, sequences)))[:-1])
+                names += sure_names(np.concatenate(sequences), answers) if passages else ()
             taught += map(Lesson, sequences, targets)
+        if isinstance(gold, Tagging):
+            gold = gold.with_names(names)
         shuffled = np.random.default_rng([seed, epoch]).permutation(self._gold_rows)
         gold_rows = shuffled[number :: len(self._parts)].tolist()
         words = TrainingWords(self.lexicon, spellings, self._settings)
@@ -105,6 +112,18 @@ class _Parts:
         turn = self._steps[order].cumsum().searchsorted(position, "right")
         within = int(position - self._steps[order[:turn]].sum())
         return self._part(epoch, int(order[turn]))(within, shard, shards)
+
+
+def sure_names(words: np.ndarray, probabilities: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """The label and the words of each entity whose every tag the teacher is sure of."""
+    sure = np.where(probabilities.max(axis=1) > _SURE, probabilities.argmax(axis=1), tags.OUTSIDE)
+    labels, parts = np.divmod(sure - 1, 4)
+    closes = np.flatnonzero((sure != tags.OUTSIDE) & np.isin(parts, (tags.END, tags.SINGLE)))
+    opens = np.flatnonzero((sure != tags.OUTSIDE) & np.isin(parts, (tags.BEGIN, tags.SINGLE)))
+    for first, last in zip(opens, np.append(closes, -1)[closes.searchsorted(opens)], strict=True):
+        name = slice(first, last + 1)
+        if sure[name].tolist() == tags.entity_tags(labels[first], last + 1 - first):
+            yield labels[first], words[name]
 
 
 def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:

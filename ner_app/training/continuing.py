@@ -15,7 +15,7 @@ from ner_app.training.batches import Batch, sharded
 from ner_app.training.symbol_tables import commonest, first_vectors, tokenizer_for
 
 log = logging.getLogger(__name__)
-_TOKEN_BUDGET = {"word": 10_000_000, "char": 10_000_000}  # where the bounds on epochs allow
+_TOKEN_BUDGET = {"word": 5_000_000, "char": 10_000_000}  # where the bounds on epochs allow
 _DEV_SHARE, _MOST_DEV_CHARACTERS = 0.05, 300_000
 _RESTART_SHARE = 0.02  # of rows that start from zeros, as every scored text and prompt does
 _LINES_AT_ONCE = 5000

@@ -1,6 +1,7 @@
 """The tagger's side of training."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -63,6 +64,14 @@ class Tagging:
     @staticmethod
     def schedule(sequences: int, tokens: int) -> tuple[int, int]:
         return int(np.clip(sequences // 100, 8, 64)), int(np.clip(_TOKEN_BUDGET // tokens, 5, 40))
+
+    def with_names(self, found: Iterable[tuple[int, np.ndarray]]) -> "Tagging":
+        """A copy that also swaps in these names, each given with its label's number."""
+        other = copy(self)
+        other._names = {label: list(self._names.get(label, ())) for label in self.labels}
+        for label, name in found:
+            other._names[self.labels[label]].append(name)
+        return other
 
     def lesson(self, row: int, noise: np.random.Generator) -> Lesson:
         """A sentence and its tags, with some names swapped for others of the same type."""

@@ -12,8 +12,10 @@ from support import SAMPLES, TINY, loaded
 import ner_app
 from ner_app.distilling import augmenting, course, passages
 from ner_app.distilling.passages import MASK, Passage
+from ner_app.encoding.tags import tag_names
 from ner_app.errors import DataError, ModelError, NerAppError, SettingsError, TrainingError
 from ner_app.training.optimiser import Optimiser
+from ner_app.training.tagging import Tagging
 from ner_app.training.words import TrainingWords
 
 PEOPLE, PLACES = ["Ann", "Bob", "Chi", "Dev"], ["Oslo", "Lima", "Pune"]
@@ -161,3 +163,25 @@ def test_altered_copies_change_only_what_they_should():
         for copy in copies:
             pairs = list(zip(shard[copy.key].words, copy.words, strict=True))
             assert all(allowed(*pair) for pair in pairs) and any(a != b for a, b in pairs)
+
+
+def test_only_whole_entities_that_the_teacher_is_sure_of_are_lent():
+    said = "S-PER O B-LOC I-LOC E-LOC B-PER E-LOC B-PER ?E-PER S-LOC E-LOC B-PER".split()
+    names = tag_names(["LOC", "PER"])
+    rows = [np.eye(9)[names.index(tag.strip("?"))] * (0.6 if "?" in tag else 1) for tag in said]
+    found = course.sure_names(np.arange(len(said)), np.array(rows))
+    assert [(label, name.tolist()) for label, name in found] == [(1, [0]), (0, [2, 3, 4]), (0, [9])]
+
+
+def test_the_teachers_names_are_swapped_into_gold_sentences(teacher, monkeypatch):
+    subjects, lesson = set(), Tagging.lesson
+
+    def watching(task, row, noise):
+        given = lesson(task, row, noise)
+        subjects.add((given.sequence[0], given.targets[0].argmax()))
+        return given
+
+    monkeypatch.setattr(Tagging, "lesson", watching)
+    ner_app.distill("ner", TEXTS, teacher=teacher, gold=gold(), **{**QUICK, "epochs": 1})
+    assert len(subjects) > 1  # the gold data's only person is Eve
+    assert {tag_names(teacher.labels)[tag] for _, tag in subjects} == {"S-PER"}

@@ -152,7 +152,6 @@ def test_the_saved_model_scores_and_generates_as_python_does(level, tmp_path):
 
 
 def test_the_loss_and_its_gradient_are_tensorflows():
-
     from ner_app.training.losses import cross_entropy
 
     random = np.random.default_rng(0)
