@@ -17,7 +17,7 @@ from ner_app.training.batches import Batch, Batches, stack
 from ner_app.training.dev_split import with_dev
 from ner_app.training.symbol_tables import commonest, first_vectors, pair_levels, tokenizer_for
 
-_TOKEN_BUDGET = 8_000_000  # target tokens written in a whole run, where the bounds on epochs allow
+_TOKEN_BUDGET = 5_000_000  # target tokens written in a whole run, where the bounds on epochs allow
 
 
 class Rewriting:

@@ -107,6 +107,7 @@ def test_explanations_reach_each_format(output_format, expected):
 
 def test_a_legacy_console_spoils_no_format():
     assert r"[\u5317\u4eac](LOC" in run("tag", "北京", PYTHONIOENCODING="cp1252").stdout
+    assert r"\uc11c\uc6b8" in run("tag", "서울", PYTHONIOENCODING="gbk").stdout
     for output_format in ("jsonl", "csv", "conll", "html"):
         done = run("tag", "北京", "--format", output_format, PYTHONIOENCODING="cp1252")
         assert "北京" in done.stdout
