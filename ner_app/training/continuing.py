@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from ner_app.training.batches import Batch, sharded
 from ner_app.training.symbol_tables import commonest, first_vectors, tokenizer_for
 
 log = logging.getLogger(__name__)
-_TOKEN_BUDGET = {"word": 5_000_000, "char": 10_000_000}  # where the bounds on epochs allow
+_TOKEN_BUDGET = {"word": 5_000_000, "char": 8_000_000}  # where the bounds on epochs allow
 _DEV_SHARE, _MOST_DEV_CHARACTERS = 0.05, 300_000
+_SHORTEST_DEV_PASSAGE, _MOST_DEV_PASSAGES = 2000, 10
 _RESTART_SHARE = 0.02  # of rows that start from zeros, as every scored text and prompt does
 _LINES_AT_ONCE = 5000
 
@@ -26,7 +28,7 @@ class Continuing:
 
     def __init__(self, corpus: Corpus[Line], dev: Corpus[Line] | None, settings: Settings) -> None:
         self._settings, level = settings, settings.level or "word"
-        lines, self.dev = (corpus.examples, dev.examples) if dev else _without_end(corpus.examples)
+        lines, self.dev = (corpus.examples, dev.examples) if dev else _set_aside(corpus.examples)
         texts = [line.text for line in lines]
         tokenizer = tokenizer_for(texts, settings)
         cutting, spelt = Symbols([], level, tokenizer), dict[str, str]()
@@ -64,18 +66,24 @@ class Continuing:
         return float(np.exp(predictor._running_text([line.text for line in dev])[1].mean()))
 
 
-def _without_end(lines: list[Line]) -> tuple[list[Line], list[Line]]:
-    """Running text is split in one place, so that each side keeps its order."""
-    sizes = np.cumsum([len(line.text.strip()) for line in reversed(lines)])
-    count = int(sizes.searchsorted(min(_DEV_SHARE * sizes[-1], _MOST_DEV_CHARACTERS))) + 1
-    if sizes[count - 1] > sizes[-1] / 4:
+def _set_aside(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """Dev is a few unbroken passages, evenly spaced, so that training misses no subject."""
+    lengths = np.array([len(line.text.strip()) for line in lines])
+    ends, total = np.cumsum(lengths), lengths.sum()
+    size = min(_DEV_SHARE * total, _MOST_DEV_CHARACTERS)
+    count = int(np.clip(size // _SHORTEST_DEV_PASSAGE, 1, _MOST_DEV_PASSAGES))
+    held = np.zeros(len(lines), bool)
+    for middle in (np.arange(count) + 0.5) * total / count:
+        first, last = ends.searchsorted([middle - size / count / 2, middle + size / count / 2])
+        held[first : last + 1] = True
+    if lengths[held].sum() > total / 4:
         warn(
             "There are too few lines to set a dev set aside, so dev scores are on the training "
             "text and too good: give --dev."
         )
         return lines, lines
-    log.info(f"Set the last {count:,} of {len(lines):,} lines aside as the dev set.")
-    return lines[:-count], lines[-count:]
+    log.info(f"Set {held.sum():,} of {len(lines):,} lines aside as the dev set.")
+    return list(compress(lines, ~held)), list(compress(lines, held))
 
 
 class _Stretches:

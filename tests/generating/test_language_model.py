@@ -9,9 +9,10 @@ import tensorflow as tf
 from support import random_writer, run
 
 import ner_app
+from ner_app.data.examples import Line
 from ner_app.errors import NerAppWarning, SettingsError
 from ner_app.networks.decoding import sample
-from ner_app.training.continuing import draw_candidates
+from ner_app.training.continuing import _set_aside, draw_candidates
 
 WORDS = ("a", "b", "c", "The", ",", "王", "明")
 
@@ -104,6 +105,23 @@ def test_sampled_words_are_boosted_by_how_seldom_they_are_drawn():
         for band, weight in enumerate(np.bincount(candidates // 1000, np.exp(boosts))):
             taken[band] += weight / 300
     assert [taken[band] for band in range(3)] == pytest.approx([1000] * 3, rel=0.03)
+
+
+@pytest.mark.parametrize(("count", "passages"), [(100, 1), (10_000, 10)])
+def test_dev_is_a_twentieth_of_the_text_in_evenly_spaced_passages(count, passages):
+    lines = [Line(f"{number:050}") for number in range(count)]
+    train, dev = ([int(line.text) for line in part] for part in _set_aside(lines))
+    assert sorted(train + dev) == list(range(count))
+    assert len(dev) == pytest.approx(count / 20, abs=passages)
+    runs = np.split(dev, np.flatnonzero(np.diff(dev) > 1) + 1)
+    middles = (np.arange(passages) + 0.5) * count / passages
+    assert [run.mean() for run in runs] == pytest.approx(middles, abs=1)
+
+
+def test_a_text_of_few_lines_is_its_own_dev_set():
+    lines = [Line("One line."), Line("And another.")]
+    with pytest.warns(NerAppWarning, match="too few lines"):
+        assert _set_aside(lines) == (lines, lines)
 
 
 def test_the_state_is_carried_from_line_to_line(counting, capsys):
