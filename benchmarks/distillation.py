@@ -14,16 +14,17 @@ from measuring import COMMAND, RUNS
 from transfer_text import names_text, review_text
 
 
-def main(corpora, task, words="2000000", *options):
+def main(corpora, task, words=None, *options):
     corpora = Path(corpora)
     if task == "ner":
         folder, gold, reading, figure = corpora / "conll2003", "train.txt", [], "f1"
-        recipe = [names_text(corpora, int(words)), "--teacher", "dslim/bert-base-NER"]
+        recipe = [names_text(corpora, int(words or 1_500_000)), "--teacher", "dslim/bert-base-NER"]
     else:
         folder, gold, figure = corpora / "sst2", "train_phrases.txt", "accuracy"
         reading = ["--labels", "negative,positive"]
         teacher = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-        recipe = [review_text(corpora, int(words)), "--teacher", teacher, "--temperature", "2"]
+        text = review_text(corpora, int(words or 1_000_000))
+        recipe = [text, "--teacher", teacher, "--temperature", "2"]
     out = RUNS / f"{task}-student"
     recipe += ["--gold", folder / gold, "--dev", folder / "dev.txt", *reading, *options]
     subprocess.run([COMMAND, "distill", task, *recipe, "--out", out, "--resume"], check=True)

@@ -21,6 +21,7 @@ _DEV_SHARE, _MOST_DEV_CHARACTERS = 0.05, 300_000
 _SHORTEST_DEV_PASSAGE, _MOST_DEV_PASSAGES = 2000, 10
 _RESTART_SHARE = 0.02  # of rows that start from zeros, as every scored text and prompt does
 _LINES_AT_ONCE = 5000
+_VECTOR_SPREAD = 0.3  # any smaller, and Adam's few large steps on a rare word drown its vector
 
 
 class Continuing:
@@ -48,7 +49,8 @@ class Continuing:
 
         # A network that starts by knowing how common each symbol is has less to learn.
         self.weights = {"head/bias": np.log(self._shares).astype(np.float32)}
-        if (table := first_vectors(symbols, settings.vectors, settings.units, 0.1)) is not None:
+        table = first_vectors(symbols, settings.vectors, settings.units, _VECTOR_SPREAD)
+        if table is not None:
             self.weights["head/embeddings"] = table
         self.chosen = {"level": level}
         rows_a_step = np.clip(size // (50 * settings.bptt_steps), 4, 32 if size < 3e6 else 64)
