@@ -29,7 +29,9 @@ def main(corpora, task, words=None, *options):
     recipe += ["--gold", folder / gold, "--dev", folder / "dev.txt", *reading, *options]
     subprocess.run([COMMAND, "distill", task, *recipe, "--out", out, "--resume"], check=True)
     test = [COMMAND, "evaluate", out, folder / "test.txt", "--json", *reading]
-    print(f"Test {figure}: {100 * json.loads(subprocess.check_output(test))[figure]:.2f}")
+    for extra in [[], ["--context"]] if task == "ner" else [[]]:
+        report = json.loads(subprocess.check_output([*test, *extra]))
+        print(f"Test {figure}", *extra, f"{100 * report[figure]:.2f}")
 
 
 if __name__ == "__main__":

@@ -40,11 +40,11 @@ class System(NamedTuple):
     score: float | None = None
 
 
-def ours(name, test, texts_a_turn):
+def ours(name, test, texts_a_turn, **options):
     model = ner_app.load(RUNS / name)
-    report = ner_app.evaluate(model, test.examples)
+    report = ner_app.evaluate(model, test.examples, **options)
     score = report.f1 if model.task == "ner" else report.accuracy
-    return System(lambda texts: list(model.pipe(texts)), texts_a_turn, score)
+    return System(lambda texts: list(model.pipe(texts, **options)), texts_a_turn, score)
 
 
 def transformer(task, name, test, texts_a_turn, dtype=torch.bfloat16):
@@ -99,6 +99,7 @@ def tagging(corpora, spacy_model):
         paragraphs = [line.strip() for line in islice(lines, 40_000) if line.strip()]
     systems = {
         "Student": ours("ner-student", test, 4000),
+        "With context": ours("ner-student", test, 4000, context=True),
         "Plain model": ours("conll-0", test, 4000),
         "spaCy": System(lambda texts: [doc.ents for doc in nlp.pipe(texts, batch_size=64)], 300),
         "BERT": transformer("ner", "dslim/bert-base-NER", test, 80),

@@ -179,12 +179,18 @@ def distill(
 
 
 def evaluate(
-    model: Loaded | str | Path, data: Any, *, beam: int | None = None, **options: Any
+    model: Loaded | str | Path,
+    data: Any,
+    *,
+    beam: int | None = None,
+    context: bool = False,
+    **options: Any,
 ) -> Any:
     """Score a model on data of its task.
 
     Args:
         beam: The width of an encoder-decoder's search.
+        context: Whether a tagger's doubtful names take their label from the rest of their document.
         options: Those for reading, such as `label_map`.
     """
     from ner_app.analysis import evaluation
@@ -193,8 +199,10 @@ def evaluate(
     reading, loaded = _only_read_options("evaluate", options), _opened(model)
     if beam is not None and loaded.task != "seq2seq":
         raise SettingsError("--beam is for seq2seq only: leave it out.")
+    if context and loaded.task != "ner":
+        raise SettingsError("--context is for ner only: leave it out.")
     search = {} if beam is None else {"beam": beam}
-    return evaluation.evaluate(loaded, read(loaded.task, data, reading), **search)
+    return evaluation.evaluate(loaded, read(loaded.task, data, reading), context, **search)
 
 
 def compare(
@@ -203,6 +211,7 @@ def compare(
     data: Any,
     *,
     beam: int | None = None,
+    context: bool = False,
     **options: Any,
 ) -> Difference:
     """Score two models on the same data, and test whether the difference is more than chance."""
@@ -217,7 +226,7 @@ def compare(
     names = _short_name(first), _short_name(second)
     if names[0] == names[1] or not all(isinstance(m, str | Path) for m in (first, second)):
         names = "The first", "The second"
-    reports = [evaluate(model, corpus, beam=beam) for model in (one, other)]
+    reports = [evaluate(model, corpus, beam=beam, context=context) for model in (one, other)]
     return Difference.between(reports[0], reports[1], names)
 
 

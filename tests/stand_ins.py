@@ -27,7 +27,7 @@ class ListTagger:
     def __init__(self):
         self.seen = []
 
-    def pipe(self, texts, min_score=0.0):
+    def pipe(self, texts, min_score=0.0, context=False):
         for given in texts:
             self.seen.append(given)
             text, tokens = given if isinstance(given, Tokenised) else (given, None)

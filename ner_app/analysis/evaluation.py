@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, groupby, islice
 from pathlib import PurePath
 from typing import Any
 
@@ -21,9 +23,10 @@ from ner_app.data.notes import listed, quoted
 from ner_app.encoding.symbols import UNKNOWN
 from ner_app.errors import DataError, warn
 from ner_app.inference.classifier import Classifier
+from ner_app.inference.context import in_context
 from ner_app.inference.encoder_decoder import EncoderDecoder
 from ner_app.inference.language_model import LanguageModel
-from ner_app.inference.results import span_of
+from ner_app.inference.results import Document, span_of
 from ner_app.inference.tagger import Tagger
 from ner_app.scoring.calibration import calibration_error, reliability
 from ner_app.scoring.classes import score_classes
@@ -35,7 +38,7 @@ from ner_app.text.spans import Span
 _NONE = "(none)"
 
 
-def evaluate(model: Any, corpus: Corpus, **search: int) -> Any:
+def evaluate(model: Any, corpus: Corpus, context: bool = False, **search: int) -> Any:
     if not corpus.examples:
         raise DataError(f"{corpus.name} holds no labelled examples. Give data that has labels.")
     about = {"task": model.task, "data_name": PurePath(corpus.name).name, "history": model.history}
@@ -50,16 +53,28 @@ def evaluate(model: Any, corpus: Corpus, **search: int) -> Any:
             f"{listed(sorted(unknown))}. Rename them with --label-map if they match the model's."
         )
     if model.task == "ner":
-        return EntityReport(**about, **_entity_figures(model, corpus.examples))
+        return EntityReport(**about, **_entity_figures(model, corpus.examples, context))
     return ClassReport(**about, **_class_figures(model, corpus.examples))
 
 
-def _entity_figures(tagger: Tagger, examples: list[TaggedText]) -> dict[str, Any]:
+def _tagged(tagger: Tagger, examples: list[TaggedText], context: bool) -> Iterator[Document]:
+    """With `context`, an example whose document is not known is a document by itself."""
+    found = tagger.pipe(example.as_given for example in examples)
+    if not context:
+        return found
+    if all(example.document is None for example in examples):
+        warn("The data does not mark its documents, so each text is its own only context.")
+    keys = (n if e.document is None else e.document for n, e in enumerate(examples))
+    sizes = (len(list(run)) for _, run in groupby(keys))
+    return chain.from_iterable(in_context(list(islice(found, size))) for size in sizes)
+
+
+def _entity_figures(tagger: Tagger, examples: list[TaggedText], context: bool) -> dict[str, Any]:
     predicted, correct, tallies, names = [], [], [], []
     confidence: list[float] = []
     mistakes: list[EntityMistake] = []
     unreachable: list[str] = []
-    for example, document in zip(examples, tagger.pipe(e.as_given for e in examples), strict=True):
+    for example, document in zip(examples, _tagged(tagger, examples, context), strict=True):
         gold, found = set(example.spans), {span_of(e): e.score for e in document.entities}
         predicted.append(list(found))
         confidence += found.values()

@@ -9,7 +9,7 @@ import typer
 
 import ner_app
 from ner_app.cli import options
-from ner_app.cli.predict import Threads
+from ner_app.cli.predict import Context, Threads
 from ner_app.errors import SettingsError
 
 
@@ -29,6 +29,7 @@ def evaluate(
     beam: Annotated[
         int | None, typer.Option(metavar="N", help="For seq2seq: 4 by default; 1 is greedy.")
     ] = None,
+    context: Context = False,
     threads: Threads = None,
     **reading: Any,
 ) -> None:
@@ -39,11 +40,11 @@ def evaluate(
         )
     source, difference = options.one_or_several(data), None
     if against:
-        difference = ner_app.compare(against, model, source, beam=beam, **reading)
+        difference = ner_app.compare(against, model, source, beam=beam, context=context, **reading)
         report = difference.second
     else:
         report = ner_app.evaluate(
-            ner_app.load(model, threads=threads), source, beam=beam, **reading
+            ner_app.load(model, threads=threads), source, beam=beam, context=context, **reading
         )
     if as_json:
         extra = {"against": difference.to_dict()} if difference else {}

@@ -32,6 +32,12 @@ Input = Annotated[
 Output = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write here instead of to standard output.")
 ]
+Context = Annotated[
+    bool,
+    typer.Option(
+        "--context", help="A doubtful name takes its label from the rest of its document."
+    ),
+]
 Threads = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Threads for the model. Default: all cores.")
 ]
@@ -50,6 +56,7 @@ def tag(
     min_score: Annotated[
         float, typer.Option(min=0, max=1, metavar="X", help="Leave out less probable entities.")
     ] = 0.0,
+    context: Context = False,
     threads: Threads = None,
     **reading: Any,
 ) -> None:
@@ -57,7 +64,7 @@ def tag(
     tagger = _load("tag", "ner", model, threads)
     stream_results(
         tagger,
-        partial(tagger.pipe, min_score=min_score),
+        partial(tagger.pipe, min_score=min_score, context=context),
         texts=texts,
         source=source,
         reading=ReadOptions(**reading),

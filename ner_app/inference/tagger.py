@@ -9,6 +9,7 @@ import numpy as np
 
 from ner_app.encoding import windows
 from ner_app.errors import DataError, SettingsError
+from ner_app.inference.context import in_context
 from ner_app.inference.decoding import Decoder, Found
 from ner_app.inference.predictor import Predictor, checked_text, chunks
 from ner_app.inference.results import Document, Entity
@@ -22,15 +23,20 @@ Text = str | Tokenised | Sequence[str]
 
 
 class Tagger(Predictor):
-    def __call__(self, text: Text, min_score: float = 0.0) -> Document:
-        """The entities in a text, or in one sentence given as a list of its tokens."""
-        return self._tag([_checked(text, "The text")], _checked_score(min_score))[0]
+    def __call__(self, text: Text, min_score: float = 0.0, *, context: bool = False) -> Document:
+        """The entities in a text, or in one sentence given as a list of its tokens.
 
-    def pipe(self, texts: Iterable[Text], min_score: float = 0.0) -> Iterator[Document]:
+        With `context`, a doubtful name takes the label that it has elsewhere in the text.
+        """
+        return self._tag([_checked(text, "The text")], _checked_score(min_score), context)[0]
+
+    def pipe(
+        self, texts: Iterable[Text], min_score: float = 0.0, *, context: bool = False
+    ) -> Iterator[Document]:
         """A document for each text, in order. `texts` is read only a little ahead."""
         _checked_score(min_score)
         runs = (list(run) for chunk in chunks(texts, _checked) for _, run in groupby(chunk, type))
-        return chain.from_iterable(self._tag(run, min_score) for run in runs)
+        return chain.from_iterable(self._tag(run, min_score, context) for run in runs)
 
     @cached_property
     def _decoder(self) -> Decoder:
@@ -41,7 +47,7 @@ class Tagger(Predictor):
         hashes = self._model.entity_hashes
         return set() if hashes is None else set(hashes.tolist())
 
-    def _tag(self, texts: list[Any], min_score: float) -> list[Document]:
+    def _tag(self, texts: list[Any], min_score: float, context: bool) -> list[Document]:
         """The texts are all raw or all tokenised."""
         if isinstance(texts[0], Tokenised):
             tokens, documents = _given_tokens(texts), [Document(t, [], given) for t, given in texts]
@@ -54,10 +60,14 @@ class Tagger(Predictor):
         places = tokens.text[found.first], tokens.starts[found.first], tokens.ends[found.last]
         columns = (column.tolist() for column in (*places, found.label, scores))
         for owner, start, end, label, score in zip(*columns, strict=True):
-            if score >= min_score:
-                document = documents[owner]
-                entity = Entity(start, end, self.labels[label], document.text[start:end], score)
-                document.entities.append(entity)
+            document = documents[owner]
+            entity = Entity(start, end, self.labels[label], document.text[start:end], score)
+            document.entities.append(entity)
+        if context:
+            documents = [in_context([document])[0] for document in documents]
+        if min_score:
+            for document in documents:
+                document.entities = [e for e in document.entities if e.score >= min_score]
         return documents
 
     def _tag_probabilities(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
