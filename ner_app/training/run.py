@@ -26,6 +26,7 @@ from ner_app.training.workers import Workers, place_in_cluster
 log = logging.getLogger(__name__)
 _JUDGES = {**TASKS, **GENERATORS}
 _HASHED = ("data", "teachers", "model")
+_FEW_DEV_EXAMPLES = 300
 
 
 class Run:
@@ -124,6 +125,9 @@ class Run:
         task, settings, checkpoint = _JUDGES[self.task], model.settings, self._checkpoint
         batches, predict = self._course.batches(self._batch_size), Predictors(cells)
         steps, workers = self._epochs * batches.steps_an_epoch, Workers()
+        # On few sentences, a half-trained tagger often has the best F1 by luck.
+        is_noisy = self.task == "ner" and len(dev) < _FEW_DEV_EXAMPLES and not self.dev_is_seen
+        self._passed_over = self._epochs // 2 if is_noisy else 0
 
         def trained(weights: Arrays) -> Model:
             whole = {**weights, **decoding_weights(model, weights)}
@@ -163,7 +167,8 @@ class Run:
         """The best epoch, and of equals the later."""
         if self.dev_is_modelled:  # a dev set that the old model labelled favours learning least
             return history[-1]
-        return max(reversed(history), key=lambda epoch: epoch["dev_score"])
+        eligible = history[self._passed_over :] or history[-1:]
+        return max(reversed(eligible), key=lambda epoch: epoch["dev_score"])
 
     def save(self, model: Model) -> None:
         if self.is_chief:

@@ -15,6 +15,7 @@ from ner_app.networks.build import build_network
 from ner_app.system import exclusive
 from ner_app.training.losses import summed_loss
 from ner_app.training.optimiser import Optimiser
+from ner_app.training.tagging import Tagging
 from ner_app.training.workers import Workers
 
 NAMES = {"data": SAMPLES / "ner/train.conll", "dev": SAMPLES / "ner/dev.conll"}
@@ -32,11 +33,21 @@ def weights(folder):
     return (folder / "weights.safetensors").read_bytes()
 
 
+@pytest.mark.parametrize(("sentences", "kept"), [(299, 3), (300, 1)])
+def test_a_small_dev_set_chooses_among_the_later_epochs(sentences, kept, monkeypatch):
+    scores = iter([0.9, 0.8, 0.7, 0.6])
+    monkeypatch.setattr(Tagging, "score", staticmethod(lambda *_: next(scores, 0.5)))
+    dev = [{"text": f"Ada won {n}.", "label": [[0, 3, "PER"]]} for n in range(sentences)]
+    small = {"layers": 1, "units": 4, "vectors": "none", "batch_size": 128}
+    model = ner_app.train("ner", SAMPLES / "ner/dev.conll", dev=dev, epochs=4, **small)
+    assert model.scores["epoch"] == kept
+
+
 def test_the_default_tagger_learns_names_and_keeps_its_best_epoch():
     state = random.getstate()
     model = ner_app.train("ner", epochs=8, **NAMES)
     assert ner_app.evaluate(model, SAMPLES / "ner/test.conll").f1 > 0.75
-    best = max(epoch["dev_score"] for epoch in model.history)
+    best = max(epoch["dev_score"] for epoch in model.history[4:])
     assert ner_app.evaluate(model, NAMES["dev"]).f1 == pytest.approx(model.scores["dev_score"])
     assert (
         model.scores["dev_score"]
