@@ -27,7 +27,7 @@ def pairs(source, **options):
     [
         CLEAN.replace("\n", "\r"),
         CLEAN.encode("utf-16"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         "sep=;\nTEXT;LABEL\nGood, warm film;1\nDull film;0\n",
         'text, label\n"Good, warm film", 1\nDull film, 0\n',
         "Customer review|Stars\nGood, warm film|1.0\nDull film|0,0\n",
@@ -89,7 +89,7 @@ def test_the_first_accent_may_come_megabytes_in(saved):
         (CLEAN, {"label_map": "1:good"}, "--label-map"),
         (CLEAN, {"encoding": "zlib"}, "--encoding zlib"),
         (b"text,label\nok,1\ncaf\xe9,0\n", {"encoding": "utf-8"}, "data.txt:3"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "damaged gzip"),
     ],
 )
 def test_refusals_name_the_place_or_the_remedy(saved, content, options, message):

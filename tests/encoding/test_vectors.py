@@ -47,7 +47,7 @@ def test_english_is_told_from_its_neighbours(text, expected):
     [
         ("glove.txt", ROWS.encode()),
         ("fasttext.vec", f"5 3\n{ROWS}".replace("\n", "\r\n").encode()),
-        ("glove.txt.gz", gzip.compress(f"\ufeff{ROWS}\n".encode())),
+        ("glove.txt.gz", gzip.compress(f"\ufeff{ROWS}\n".encode(), mtime=0)),
     ],
     ids=["glove", "fasttext", "gzip"],
 )
