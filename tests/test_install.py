@@ -42,8 +42,9 @@ def test_the_dependencies_resolve_elsewhere(platform, python):
 @pytest.mark.slow
 @pytest.mark.parametrize(("python", "source"), [("python3.11", "git"), ("python3.13", "wheel")])
 def test_an_install_tags_trains_and_exports(python, source, tmp_path):
-    if not shutil.which(python):
-        pytest.skip(f"{python} is not installed")
+    # pyenv puts a stand-in on the path even for a version that is switched off.
+    if not shutil.which(python) or subprocess.run([python, "-V"]).returncode:
+        pytest.skip(f"{python} does not run from the path")
 
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
