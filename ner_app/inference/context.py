@@ -15,10 +15,10 @@ def in_context(parts: Sequence[Document]) -> list[Document]:
     """The parts of one document, with each doubtful mention labelled by a vote of all."""
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for entity in (entity for part in parts for entity in part.entities):
-        words = entity.text.casefold().split()
-        scores[_name(entity)][entity.label].append(entity.score)
-        if len(words) > 1 and entity.label.casefold() in _PEOPLE:
-            scores[words[-1]][entity.label].append(entity.score)  # the surname alone
+        name = _name(entity)
+        scores[name][entity.label].append(entity.score)
+        if " " in name and entity.label.casefold() in _PEOPLE:
+            scores[name.split()[-1]][entity.label].append(entity.score)  # the surname alone
     winners = {name: _winner(by_label) for name, by_label in scores.items()}
 
     def reconsidered(entity: Entity) -> Entity:

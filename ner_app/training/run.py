@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -125,9 +126,7 @@ class Run:
         task, settings, checkpoint = _JUDGES[self.task], model.settings, self._checkpoint
         batches, predict = self._course.batches(self._batch_size), Predictors(cells)
         steps, workers = self._epochs * batches.steps_an_epoch, Workers()
-        # On few sentences, a half-trained tagger often has the best F1 by luck.
-        is_noisy = self.task == "ner" and len(dev) < _FEW_DEV_EXAMPLES and not self.dev_is_seen
-        self._passed_over = self._epochs // 2 if is_noisy else 0
+        choose = partial(self._kept, dev_size=len(dev))
 
         def trained(weights: Arrays) -> Model:
             whole = {**weights, **decoding_weights(model, weights)}
@@ -145,13 +144,13 @@ class Run:
         network = build_network(model, cells, policy)
         keeps_checkpoints = self.is_chief and not self._output.is_temporary
         with showing_bar("Training", steps, "steps") as bar:
-            trainer = Trainer(network, batches, settings, steps, workers, score, report, self._kept)
+            trainer = Trainer(network, batches, settings, steps, workers, score, report, choose)
             trainer.fit(checkpoint, self._out / CHECKPOINT if keeps_checkpoints else None)
         if not self.is_chief:
             return model
 
         best, history = trained(checkpoint.best), checkpoint.progress.history
-        kept = self._kept(history)
+        kept = choose(history)
         scores = {"dev_score": kept["dev_score"], "epoch": kept["epoch"]}
         calibration = model.calibration
         if self.task in TASKS:
@@ -163,12 +162,14 @@ class Run:
                 calibration = task.calibrate(finished, dev)
         return replace(best, calibration=calibration, scores=scores, history=history)
 
-    def _kept(self, history: list[Epoch]) -> Epoch:
+    def _kept(self, history: list[Epoch], dev_size: int) -> Epoch:
         """The best epoch, and of equals the later."""
         if self.dev_is_modelled:  # a dev set that the old model labelled favours learning least
             return history[-1]
-        eligible = history[self._passed_over :] or history[-1:]
-        return max(reversed(eligible), key=lambda epoch: epoch["dev_score"])
+        # On few sentences, a half-trained tagger often has the best F1 by luck.
+        if self.task == "ner" and dev_size < _FEW_DEV_EXAMPLES and not self.dev_is_seen:
+            history = history[self._epochs // 2 :] or history[-1:]
+        return max(reversed(history), key=lambda epoch: epoch["dev_score"])
 
     def save(self, model: Model) -> None:
         if self.is_chief:
