@@ -33,7 +33,10 @@ class Settings(BaseModel):
     target_level: Literal["word", "char"] | None = None
     attention: bool = True
 
-    vectors: str | None = None  # None: the shipped table if the data is English
+    vectors: str | None = None  # None: the shipped table that suits the data
+    subwords: bool = False  # whether an encoder's table, and the default outside English, has them
+    tokenizer_version: int = Field(1, ge=1, le=2)
+    pair_units: int | None = Field(0, ge=0, le=256)  # None: for scripts without spaces only
     split_characters: str = ""
     vocabulary_size: int = Field(10_000, ge=1)
     learned_words: Literal["none", "missing", "all"] = "none"  # where there are frozen vectors
@@ -54,9 +57,11 @@ class Settings(BaseModel):
     dropout: Share = 0.35
     recurrent_dropout: Share = 0.0
     word_dropout: Share = 0.3
+    pair_dropout: Share = 0.0
     vector_dropout: Share = 0.05
     name_swap: Share = 0.2
     case_noise: Share = 0.03
+    layout_noise: float = Field(0.0, ge=0, le=0.5)
     precision: Literal["float32", "bfloat16"] = "float32"
     seed: int = Field(0, ge=0, lt=2**31)
     checkpoint_steps: int = Field(500, ge=1)

@@ -10,9 +10,18 @@ import numpy as np
 import tensorflow as tf
 
 from ner_app.features.feature import WORD_WIDTH
-from ner_app.text import rules
-from ner_app.text.characters import ABBREVIATION_DOT, NO_GAP, PARAGRAPH, SPACE
-from ner_app.text.tokenizer import IS_BLANK, LINE_ENDS, Tokenizer
+from ner_app.text import clitics, composition, lines, rules
+from ner_app.text.characters import (
+    ABBREVIATION_DOT,
+    CODE_POINTS,
+    NEWLINE,
+    NO_GAP,
+    PARAGRAPH,
+    SPACE,
+    SYMBOL,
+    TAB,
+)
+from ner_app.text.tokenizer import IS_BLANK, LINE_ENDS, STOP, Tokenizer
 from ner_app.text.windows import Windows
 
 
@@ -27,44 +36,131 @@ class GraphTokens(NamedTuple):
 
 def split(tokenizer: Tokenizer, texts: tf.Tensor) -> GraphTokens:
     decoded = tf.strings.unicode_decode("\f" + texts, "UTF-8")
-    codes = tf.concat([decoded.flat_values, [ord("\f")]], axis=0)
-    classes = _classes(tokenizer, codes)
-
-    def match(name: str, classes: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-        bits = tokenizer.tables[name]
-        padded = tf.pad(classes, [[rules.REACH, rules.REACH]], constant_values=SPACE)
-        found = tf.constant(-1, tf.int64)
-        for place in rules.places_read(bits):
-            here = tf.gather(bits[place], tf.gather(padded, positions + place))
-            found = tf.bitwise.bitwise_and(found, here)
-        return tf.reduce_any(found != 0, axis=1)
-
-    dots = places(classes == ord("."))
-    short = tf.boolean_mask(dots, match("abbreviations", classes, dots))
-    classes = tf.tensor_scatter_nd_update(classes, short[:, None], 0 * short + ABBREVIATION_DOT)
+    given = tf.concat([decoded.flat_values, [ord("\f")]], axis=0)
+    codes, given_places = composed(tokenizer, given)
+    classes = _classified(tokenizer, codes)
 
     solid = ~tf.gather(IS_BLANK, classes)
     inner = places(solid[1:] & solid[:-1]) + 1
-    verdicts = match("joins", classes, inner) & ~match("cuts", classes, inner)
-    glued = tf.tensor_scatter_nd_update(tf.zeros_like(solid), inner[:, None], verdicts)
-    starts, ends = places(solid & ~glued), places(solid[:-1] & ~glued[1:]) + 1
+    joins, cuts = (_match(tokenizer, name, classes, inner) for name in ("joins", "cuts"))
+    glued = _updated(tf.zeros_like(solid), inner, joins & ~cuts)
+    starts, ends = _edges(solid, glued)
+    if tokenizer.has_clitics:
+        glued = _updated(glued, _clitic_cuts(tokenizer, codes, starts, ends), False)
+        starts, ends = _edges(solid, glued)
+    opens = _sentence_starts(tokenizer, classes, starts, ends)
 
-    previous_ends = tf.concat([[0], ends], axis=0)[:-1]
-    line_ends = tf.cumsum(tf.gather(LINE_ENDS, classes), exclusive=True)
-    parted = tf.gather(line_ends, starts) - tf.gather(line_ends, previous_ends) > 1
-    gaps = tf.where(parted, PARAGRAPH, tf.where(starts > previous_ends, SPACE, NO_GAP))
-    outline = tf.stack([gaps, tf.gather(classes, starts), tf.gather(classes, ends - 1)], axis=1)
-    opens = match("sentence_starts", tf.reshape(outline, [-1]), 3 * tf.range(tf.size(starts)) + 1)
-
+    starts, ends = tf.gather(given_places, starts), tf.gather(given_places, ends)
     origins = tf.cast(decoded.row_splits, tf.int32) + 1
     text = tf.searchsorted(origins, starts, "right") - 1
-    return GraphTokens(codes, starts, ends, text, origins, opens)
+    return GraphTokens(given, starts, ends, text, origins, opens)
+
+
+def composed(tokenizer: Tokenizer, codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    table, kept = tokenizer.composer, tf.range(tf.size(codes) + 1)
+    for _ in range(composition.ROUNDS if table else 0):
+        assert table
+        wide = tf.cast(codes, tf.int64)
+        keys = wide[:-1] * CODE_POINTS + wide[1:]
+        found = tf.minimum(_search(table.keys, keys), len(table.keys) - 1)
+        composes = tf.gather(table.keys, found) == keys
+        is_modifier = _is_in(wide[1:], np.array(composition.EMOJI_MODIFIERS, np.int64))
+        stays = ~composes & ~(is_modifier & (_classes(tokenizer, codes[:-1]) == SYMBOL))
+        firsts = tf.where(composes, tf.gather(table.values, found), codes[:-1])
+        codes = tf.boolean_mask(tf.concat([firsts, codes[-1:]], 0), tf.concat([[True], stays], 0))
+        kept = tf.boolean_mask(kept, tf.concat([[True], stays, [True]], 0))
+    return codes, kept
+
+
+def _match(tokenizer: Tokenizer, name: str, classes: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
+    bits = tokenizer.tables[name]
+    padded = tf.pad(classes, [[rules.REACH, rules.REACH]], constant_values=SPACE)
+    found = tf.constant(-1, tf.int64)
+    for place in rules.places_read(bits):
+        here = tf.gather(bits[place], tf.gather(padded, positions + place))
+        found = tf.bitwise.bitwise_and(found, here)
+    return tf.reduce_any(found != 0, axis=1)
+
+
+def _classified(tokenizer: Tokenizer, codes: tf.Tensor) -> tf.Tensor:
+    classes = _classes(tokenizer, codes)
+    dots = places(classes == ord("."))
+    new = tf.gather(classes, dots)
+    if tokenizer.version > 1:
+        runs_on = _match(tokenizer, "run_on_stops", classes, dots)
+        new = tf.where(runs_on & ~_match(tokenizer, "address_dots", classes, dots), STOP, new)
+    new = tf.where(_match(tokenizer, "abbreviations", classes, dots), ABBREVIATION_DOT, new)
+    return _updated(classes, dots, new)
+
+
+def _edges(solid: tf.Tensor, glued: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    return places(solid & ~glued), places(solid[:-1] & ~glued[1:]) + 1
+
+
+def _clitic_cuts(
+    tokenizer: Tokenizer, codes: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor
+) -> tf.Tensor:
+    plain, found = tf.cast(folded(tokenizer, codes), tf.int64), []
+    for side in filter(tokenizer.tables.__contains__, clitics.SIDES):
+        total = tf.zeros_like(starts, tf.int64)
+        for size in range(1, clitics.LONGEST + 1):
+            at = starts + size if side == "prefixes" else ends - size
+            read = tf.clip_by_value(at - int(side == "prefixes"), 0, tf.size(plain) - 1)
+            total = (total * CODE_POINTS + tf.gather(plain, read)) % clitics.MODULUS
+            fits = (ends - starts > size) & _is_in(total, tokenizer.tables[side])
+            found.append(tf.boolean_mask(at, fits))
+    return tf.concat(found, axis=0)
+
+
+def _sentence_starts(
+    tokenizer: Tokenizer, classes: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor
+) -> tf.Tensor:
+    previous_ends, first = tf.concat([[0], ends], axis=0)[:-1], tf.gather(classes, starts)
+
+    def in_gaps(counts: tf.Tensor) -> tf.Tensor:
+        totals = tf.cumsum(counts, exclusive=True)
+        return tf.gather(totals, starts) - tf.gather(totals, previous_ends)
+
+    breaks = in_gaps(tf.gather(LINE_ENDS, classes))
+    gaps = tf.where(starts > previous_ends, SPACE, NO_GAP)
+    if tokenizer.version > 1:
+        has_tab = in_gaps(tf.cast(classes == TAB, tf.int32)) > 0
+        cells = has_tab | (starts - previous_ends >= lines.CELL_GAP)
+        gaps = tf.where(breaks == 1, NEWLINE, gaps)
+        gaps = tf.where(_ends_item(starts, ends, breaks, cells, first), PARAGRAPH, gaps)
+    gaps = tf.where(breaks > 1, PARAGRAPH, gaps)
+    outline = tf.reshape(tf.stack([gaps, first, tf.gather(classes, ends - 1)], axis=1), [-1])
+    return _match(tokenizer, "sentence_starts", outline, 3 * tf.range(tf.size(starts)) + 1)
+
+
+def _ends_item(
+    starts: tf.Tensor, ends: tf.Tensor, breaks: tf.Tensor, cells: tf.Tensor, first: tf.Tensor
+) -> tf.Tensor:
+    opens, found = places(breaks > 0), cells & (breaks == 0)
+    line = tf.cumsum(tf.cast(breaks > 0, tf.int32)) - 1
+    widths = tf.math.segment_max(ends, line) - tf.gather(starts, opens)
+    prose = tf.math.segment_sum(tf.gather(lines.OPENS_PROSE_WORD, first), line)
+    in_table = tf.math.segment_sum(tf.cast(found, tf.int32), line)
+    before = tf.concat([[0], widths], 0)[:-1] * tf.cast(tf.gather(breaks, opens) == 1, tf.int32)
+    reach = widths[:-1] + 1 + tf.gather(ends - starts, opens[1:])
+    wrapped = lines.is_wrapped(reach, tf.maximum(before[:-1], widths[1:]), prose[:-1])
+    return _updated(found, opens[1:], ~wrapped | (in_table[:-1] + in_table[1:] > 0))
+
+
+def _updated(values: tf.Tensor, at: tf.Tensor, new: object) -> tf.Tensor:
+    return tf.tensor_scatter_nd_update(values, at[:, None], tf.broadcast_to(new, tf.shape(at)))
+
+
+def _is_in(values: tf.Tensor, ascending: np.ndarray) -> tf.Tensor:
+    at = tf.minimum(_search(ascending, values), len(ascending) - 1)
+    return tf.gather(ascending, at) == values
 
 
 class GraphWords:
     """The twin of `Words`. `numbers` has each token's place among the distinct words."""
 
     def __init__(self, tokens: GraphTokens, tokenizer: Tokenizer, root: tf.Module) -> None:
+        tokens = as_composed(tokens, tokenizer)
         distinct, self.numbers = tf.unique(strings(tokens.codes, tokens.starts, tokens.ends))
         order = tf.range(tf.size(self.numbers))
         first = tf.math.unsorted_segment_min(order, self.numbers, tf.size(distinct))
@@ -78,8 +174,18 @@ class GraphWords:
         self.folded_codes = tf.gather(plain, at)
 
     def ids_in(self, vocabulary: Sequence[str]) -> tf.Tensor:
+        return self.table_of(vocabulary).lookup(self.folded)
+
+    def table_of(self, vocabulary: Sequence[str]) -> tf.lookup.StaticHashTable:
         # No word holds a line end, so that key is safe, and keeps the table from being empty.
-        return lookup_table(self._root, ["\n", *vocabulary], 0).lookup(self.folded)
+        return lookup_table(self._root, ["\n", *vocabulary], 0)
+
+
+def as_composed(tokens: GraphTokens, tokenizer: Tokenizer) -> GraphTokens:
+    """For reading the words. Its offsets are no longer those of the texts."""
+    codes, kept = composed(tokenizer, tokens.codes)
+    starts, ends = tf.searchsorted(kept, tokens.starts), tf.searchsorted(kept, tokens.ends)
+    return tokens._replace(codes=codes, starts=starts, ends=ends)
 
 
 def lookup_table(

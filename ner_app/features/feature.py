@@ -30,6 +30,7 @@ class Words:
     """Distinct words, and arrays of `[words, WORD_WIDTH]`. `GraphWords` is its twin."""
 
     def __init__(self, spelt: Sequence[str], tokenizer: Tokenizer) -> None:
+        spelt = tokenizer.composed(spelt)
         lengths, columns = np.fromiter(map(len, spelt), np.int64)[:, None], np.arange(WORD_WIDTH)
         skipped = np.maximum(lengths - WORD_WIDTH, 0) * (columns >= WORD_WIDTH // 2)
         places = lengths.cumsum(axis=0) - lengths + columns + skipped

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -21,10 +22,11 @@ _MANY_WORDS = 1000  # among fewer, every word is worth knowing
 
 def tokenizer_for(texts: Sequence[str], settings: Settings) -> Tokenizer:
     """Text that is already cut into tokens, as the Penn Treebank is, is cut only at its spaces."""
-    usual = Tokenizer.build(settings.split_characters)
+    build = partial(Tokenizer.build, version=settings.tokenizer_version)
+    usual = build(settings.split_characters)
     sample = [text.replace(UNKNOWN_NAME, "unk") for text in _some(texts)]
     is_cut = len(usual.split(sample).words) < 1.02 * sum(len(text.split()) for text in sample)
-    return Tokenizer.build(by_space=True) if is_cut and not settings.split_characters else usual
+    return build(by_space=True) if is_cut and not settings.split_characters else usual
 
 
 def commonest(rows: Sequence[Sequence[str]], size: int, trains_unknown: bool) -> list[str]:

@@ -30,7 +30,7 @@ CODE_POINTS = sys.maxunicode + 1
     NO_GAP,
     CLASS_COUNT,
 ) = range(128, 142)
-SPACE, NEWLINE = ord(" "), ord("\n")
+SPACE, NEWLINE, TAB = map(ord, " \n\t")
 
 Classes = frozenset[int]
 
@@ -41,7 +41,7 @@ def of(characters: str, *classes: int) -> Classes:
 
 
 ANY = frozenset(range(CLASS_COUNT))
-BLANK = of(" \n", PARAGRAPH)
+BLANK = of(" \n\t", PARAGRAPH)
 UPPER = of("ABCDEFGHIJKLMNOPQRSTUVWXYZ", OTHER_UPPER)
 LOWER = of("abcdefghijklmnopqrstuvwxyz", OTHER_LOWER)
 DIGIT = of("0123456789", OTHER_DIGIT)

@@ -6,7 +6,7 @@ The result is still tables of patterns, so it is stored, run and exported as any
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -15,7 +15,7 @@ from ner_app.text import rules
 from ner_app.text.characters import ANY, BLANK, DIGIT, LETTER, SPACE, WORD, Classes, membership, of
 from ner_app.text.rules import HERE, REACH, Pattern
 from ner_app.text.spans import Tokenised
-from ner_app.text.tokenizer import IS_BLANK, Tokenizer
+from ner_app.text.tokenizer import IS_BLANK, VERSION, Tokenizer
 
 _MOST_PATTERNS = 128  # in a table: each 64 cost one more machine word at every character
 _MOST_CHUNKS = 50_000  # the commonest are enough, and bound the time
@@ -27,12 +27,14 @@ _NO_SPACE_BEFORE = re.compile(r"(?i)n['’]t$|['’][a-z]{1,2}$|[,.;:!?)]+$|-$")
 _NO_SPACE_AFTER = re.compile(r"\w+['’]$|[(-]$")
 
 
-def learn_tokenizer(sentences: Iterable[Tokenised], split_characters: str = "") -> Tokenizer:
+def learn_tokenizer(
+    sentences: Iterable[Tokenised], split_characters: str = "", version: int = VERSION
+) -> Tokenizer:
     """One that cuts text as these sentences are cut. It always cuts at `split_characters`."""
-    base = Tokenizer.build(split_characters)
+    base = Tokenizer.build(split_characters, version=version)
     places = _Places(sentences, base)
-    joins, cuts = rules.joins(), rules.cuts("", by_character=False)
-    asked = [pattern for pattern in rules.cuts(split_characters, False) if pattern not in cuts]
+    joins, cuts = rules.joins(version), rules.cuts(version)
+    asked = [pattern for pattern in rules.cuts(version, split_characters) if pattern not in cuts]
     # A cut overrules a join, so an exception to either is learned by first narrowing it.
     cuts = places.narrowed(cuts, places.glued, places.matching(joins))
     joins = places.narrowed(joins, ~places.glued, ~places.matching(cuts))
@@ -44,11 +46,14 @@ def learn_tokenizer(sentences: Iterable[Tokenised], split_characters: str = "") 
     return Tokenizer(base.tables | tables)
 
 
-def as_likely_written(words: Sequence[str]) -> Tokenised:
+def as_likely_written(
+    words: Sequence[str], is_attached: Callable[[str, str], bool] = lambda before, word: False
+) -> Tokenised:
     """For tokens that came without their text: `do n't .` was probably `don't.`."""
     text, tokens = "", []
     for before, word in zip(["(", *words], words, strict=False):
-        text += "" if _NO_SPACE_AFTER.match(before) or _NO_SPACE_BEFORE.match(word) else " "
+        is_close = _NO_SPACE_AFTER.match(before) or _NO_SPACE_BEFORE.match(word)
+        text += "" if is_close or is_attached(before, word) else " "
         tokens.append((len(text), len(text) + len(word)))
         text += word
     return Tokenised(text, tokens)

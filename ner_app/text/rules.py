@@ -11,6 +11,7 @@ import numpy as np
 from ner_app.text.characters import (
     ABBREVIATION_DOT,
     ANY,
+    BLANK,
     CLASS_COUNT,
     CLOSER,
     DIGIT,
@@ -44,6 +45,12 @@ _CAPITALISED_ABBREVIATIONS = (
     "jan feb mar apr aug sep sept oct nov dec calif fla"
 )
 
+_ADDRESS_ENDINGS = (
+    "com org net edu gov mil int info biz app dev io ai co uk de fr nl eu ca au ch cn jp ru es se "
+    "br pl dk fi nz za ly tv fm js py md txt pdf doc docx xls xlsx ppt pptx csv jpg jpeg png gif "
+    "htm html php xml json exe zip"
+)
+
 
 def _spelt(word: str) -> list[Classes]:
     return [of(letter + letter.upper()) for letter in word]
@@ -62,9 +69,32 @@ def abbreviations() -> list[Pattern]:
     return [*([*stem, HERE, _DOT, ANY - _DOT] for stem in stems), numbered]
 
 
-def joins() -> list[Pattern]:
+def run_on_stops() -> list[Pattern]:
+    """Judged at a full stop inside a word: a space is missing after it, as in `Lisbon.then`."""
+    closing = ANY - WORD - of("@./(-")
+    words = [[LETTER] * count for count in range(1, REACH)]
+    before = [LETTER, LETTER | DIGIT, HERE, _DOT]
+    return [
+        *([*before, *word, closing] for word in words),
+        *([*before, *word, _DOT, ANY - WORD] for word in words[:-1]),
+        *([UPPER, *[LOWER] * len(word), HERE, _DOT, *[LOWER] * REACH] for word in words),
+    ]
+
+
+def address_dots() -> list[Pattern]:
+    """The exceptions to `run_on_stops`: addresses and the names of files."""
+    within = WORD | of("-")
+    return [
+        *([HERE, _DOT, *_spelt(ending), _EDGE] for ending in _ADDRESS_ENDINGS.split()),
+        *([of("@/."), *[within] * count, HERE] for count in range(1, REACH)),
+        [*_spelt("www"), HERE],
+    ]
+
+
+def joins(version: int) -> list[Pattern]:
     """Judged between two characters: they are in one token. Otherwise they are in two."""
     return [
+        *(_emoticons() if version > 1 else ()),
         [WORD, HERE, WORD],
         [HERE, of("", MARK, JOINER, ABBREVIATION_DOT)],
         [of("", JOINER), HERE, of("", SYMBOL)],
@@ -82,7 +112,19 @@ def joins() -> list[Pattern]:
     ]
 
 
-def cuts(split_characters: str, by_character: bool) -> list[Pattern]:
+def _emoticons() -> list[Pattern]:
+    eyes, nose, mouth = of(":;"), of("-'"), of("()")
+    faces = mouth | of("DPp/|")
+    return [
+        *_around([eyes], nose, [mouth]),
+        *_around([eyes], of("-"), [faces, BLANK]),
+        [BLANK, eyes | of("="), HERE, faces, BLANK],
+        [eyes, HERE, mouth, BLANK | mouth],
+        [BLANK, of("<"), HERE, of("3"), BLANK],
+    ]
+
+
+def cuts(version: int, split_characters: str = "", by_character: bool = False) -> list[Pattern]:
     """Judged between two characters: they are in two tokens, whatever `joins` says."""
     extra = of("".join(filter(str.isascii, split_characters)))
     extra |= _SHORT_DOT if "." in split_characters else frozenset()
@@ -93,6 +135,8 @@ def cuts(split_characters: str, by_character: bool) -> list[Pattern]:
         # A missing space: "the end.Then", "Mr.Smith".
         *_around([LOWER, LOWER], _DOT, [UPPER, LOWER]),
         [_SHORT_DOT, HERE, UPPER, LOWER],
+        # "Oslo-Bergen" is two names and "Jean-Paul" one, which only the network can tell.
+        *(_around([LETTER, LETTER], of("-"), [UPPER, LETTER]) if version > 1 else ()),
         # An emoji's modifiers do not start a word.
         *([of("", SYMBOL), *[marks] * count, HERE, WORD - marks] for count in (1, 2)),
         [WORD, HERE, extra],
@@ -102,13 +146,17 @@ def cuts(split_characters: str, by_character: bool) -> list[Pattern]:
 
 
 def sentence_starts() -> list[Pattern]:
-    """Judged at a token, in an outline that gives each token as (gap before, first, last)."""
+    """Judged at a token, in an outline that gives each token as (gap before, first, last).
+
+    The end of a cell, or of a line that was not wrapped, is given as a paragraph mark.
+    """
     stop, wide, closer = of(".!?"), of("", WIDE_STOP), of("\"')]", CLOSER)
     opening = ANY - LOWER - of(".!?,;:)]", CLOSER, WIDE_STOP)
     closed = [of("", NO_GAP), closer, closer]
     return [
         [of("", PARAGRAPH), HERE],
-        *([stop, *closed * count, of(" "), HERE, opening] for count in range(3)),
+        [of("\n"), HERE, UPPER, ANY, of("", NO_GAP), _COLON],  # a mail's header, or a speaker
+        *([stop, *closed * count, of(" \n"), HERE, opening] for count in range(3)),
         *([wide, *closed * count, ANY, HERE, ANY - closer - wide] for count in range(3)),
     ]
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+UNSPACED_SCRIPTS = {"CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR"}
 _SAMPLED_CHARACTERS = 1000  # of a longer text, enough to tell its script
 _LEAST_SHARE = 0.005  # a few quoted foreign words teach a model nothing of their script
 
@@ -40,3 +41,7 @@ def main_scripts(characters: Mapping[str, int]) -> list[str]:
 
 def has_right_to_left(text: str) -> bool:
     return not text.isascii() and any(unicodedata.bidirectional(c) in ("R", "AL") for c in text)
+
+
+def has_unspaced(text: str) -> bool:
+    return not text.isascii() and any(c.isalpha() and _script(c) in UNSPACED_SCRIPTS for c in text)
