@@ -18,13 +18,23 @@ _PIECES = [
     *[" "] * 12,
     "Donaudampfschifffahrtsgesellschaft",
 ]
+_RUNS = [
+    "L’Oslo",
+    "서울에서",
+    "\u1109\u1165",
+    "e\u0323\u0302",
+    ".then",
+    ".com",
+    ":-(",
+    "Oslo-Bergen",
+]
 awkward_text = st.lists(
-    st.sampled_from(_PIECES) | st.characters(exclude_categories=["Cs"]), max_size=40
+    st.sampled_from(_PIECES + _RUNS) | st.characters(exclude_categories=["Cs"]), max_size=40
 ).map("".join)
 
 
 @cache
-def random_model(task, **settings):
+def random_model(task, has_subwords=False, **settings):
     """An untrained model with large random weights, so that every part affects its answers."""
     from collections import Counter
 
@@ -39,6 +49,10 @@ def random_model(task, **settings):
     words = [word for word in dict.fromkeys(tokenizer.fold(_PIECES)) if word.strip()]
     vectors = WordVectors.from_floats(words[5:], random.normal(size=(len(words) - 5, 7)))
     lexicon = Lexicon.build(tokenizer, Counter(words[::2] * 2), 100, vectors)
+    if has_subwords:
+        pieces = ["ted", "##dy", "##d", "oslo", "o", "##s", "##o", "##a", "d", "王", "##́", "roose"]
+        table = WordVectors.from_floats(pieces, random.normal(size=(len(pieces), 5)))
+        lexicon = replace(lexicon, vectors=None, subwords=table)
     chosen = make_settings(task, {**TINY, "character_units": 5, **settings})
     calibration = Calibration(slope=0.7, shift=0.2, temperature=1.5)
     model = Model(task, chosen, ("LOC", "PER", "名"), lexicon, calibration=calibration)

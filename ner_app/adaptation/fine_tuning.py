@@ -63,7 +63,7 @@ class FineTuning(ABC):
             )
         encoded = self.encode(gold, settings)
         counts = folded_counts(encoded.spelling_counts(), encoded.tokenizer)
-        new = lexicon_beside(base.lexicon.vectors, counts, encoded.tokenizer, settings)
+        new = lexicon_beside(base.lexicon.tables, counts, encoded.tokenizer, settings)
         data = GoldSet(encoded, dev_examples, settings, extended(base.lexicon, new))
         data.sources = {"Started from": self._name, **described(gold, dev, len(dev_examples))}
         data.dev_is_seen = dev_examples is gold.examples
@@ -83,7 +83,8 @@ def extended(old: Lexicon, new: Lexicon) -> Lexicon:
     log.info(f"Added {len(words) - len(old.words):,} words to the vocabulary.")
     characters = "".join(sorted({*old.characters, *new.characters}))
     scripts = list(dict.fromkeys([*old.scripts, *new.scripts]))
-    return replace(new, words=words, characters=characters, scripts=scripts)
+    languages = sorted({*old.languages, *new.languages}) if old.languages and new.languages else []
+    return replace(new, words=words, characters=characters, scripts=scripts, languages=languages)
 
 
 def transferred(base: Model, lexicon: Lexicon) -> Arrays:

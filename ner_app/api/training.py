@@ -94,8 +94,10 @@ def train(
         options: Any setting, such as `cell="gru"` or `cell=MyCell`, and any option for reading,
             such as `text_column="review"`.
     """
+    from ner_app.adaptation.advice import suggest_start
     from ner_app.analysis.inspection import inspect_for
     from ner_app.config import chosen_task, fine_tuning_settings, make_settings
+    from ner_app.training.resuming import recorded_run, starting_model
     from ner_app.training.run import Run
     from ner_app.training.sources import fingerprint, read_with_dev
 
@@ -105,7 +107,8 @@ def train(
     kind = chosen_task(task, options, config)
     tuning = stored = None
     if from_model is not None:
-        kind, old = labelling_task(task, "--from", "fine_tuning"), opened(from_model, cells)
+        kind = labelling_task(task, "--from", "fine_tuning")
+        old = opened(starting_model(from_model, recorded_run(out, resume)), cells)
         kind = cast("LabellingTask", chosen_task(task, options, config, old.task))
         if get_task(old.task).family != kind.family:
             raise ModelError(f"The --from model is for {old.task}: give one for {task}.")
@@ -129,6 +132,8 @@ def train(
             model, examples = (tuning.prepare if tuning else Run.afresh)(run, corpus, dev_corpus)
             if kind.has_labels:
                 log.info(inspect_for(model, corpus, dev_corpus).summary())
+            if kind.fine_tuning and not tuning:
+                suggest_start(model, len(corpus.examples))
             run.save(replace(run.train(model, examples, cells), rules=stored))
         return load(output.folder, cells=cells) if run.is_chief else None
 
@@ -181,7 +186,8 @@ def distill(
 
     Args:
         text: A file or folder with a text a line, or an iterable of texts.
-        teacher: A Hugging Face model's name or folder, one of our models, or a list of those.
+        teacher: The name or folder of a Hugging Face model or a spaCy pipeline, one of our
+            models, or a list of those.
         gold: Labelled data to learn from as well. A teacher with no head gets one fitted to it.
         fine_tune: Whether that changes the encoder too; by default, only where there is a GPU.
         cache: Where the teacher's labels are kept; `teacher-cache` beside `out` by default.
@@ -196,6 +202,7 @@ def distill(
     from ner_app.distillation.teachers import TeacherOptions, open_teacher, task_of_teachers
     from ner_app.formats.inputs import inputs_from_texts, open_inputs
     from ner_app.formats.options import ReadOptions
+    from ner_app.training.resuming import newer_defaults, recorded_run
     from ner_app.training.sources import read_with_dev
 
     reading, cells = take_read_options(options), take_cell(options)
@@ -206,6 +213,8 @@ def distill(
         kind.name,
         make_settings(kind.name, options, config, bool(cells), kind.student_defaults),
     )
+    # The text is cut before the run begins, so it must be cut as that run's was.
+    settings = settings.model_copy(update=newer_defaults(kind, settings, recorded_run(out, resume)))
     kinds, renames = checked_kinds(augment), ReadOptions(label_map=teacher_label_map).renames()
     if not 0 <= temperature <= 100:
         raise SettingsError(f"The temperature cannot be {temperature}: give 0 to 100.")

@@ -24,6 +24,8 @@ def models(
         print(f"{model.name}: {task.noun}, for `ner-app {task.command}`")
         print(f"  Labels:    {', '.join(model.labels)}")
         print(f"  Languages: {', '.join(model.languages)}")
+        if model.also_reads:
+            print(f"  Unseen, but of use: {', '.join(model.also_reads)}")
         print(f"  Scores:    {', '.join(scores)} ({model.measure})")
         print(f"  Licence:   {model.licence}")
 

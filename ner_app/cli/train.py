@@ -54,7 +54,8 @@ def _run_options(
         flag("For classification: balanced, or by name, as in spam=5,ham=1.", "WEIGHTS"),
     ] = None,
     vectors: Annotated[
-        str | None, flag("A vectors file, a Hugging Face model, en or none.", "SOURCE")
+        str | None,
+        flag("A vectors file, a Hugging Face model, en, multilingual or none.", "SOURCE"),
     ] = None,
     split_characters: Annotated[str | None, flag("Also cut words at these.", "CHARACTERS")] = None,
     epochs: Annotated[int | None, flag("Passes over the data; else chosen from its size.")] = None,
@@ -132,7 +133,7 @@ def distill(
     teacher: Annotated[
         list[str],
         flag(
-            "A Hugging Face model or one of ours. Repeat to average.",
+            "A Hugging Face model, a spaCy pipeline or one of ours. Repeat to average.",
             "NAME",
         ),
     ],

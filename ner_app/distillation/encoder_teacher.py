@@ -34,6 +34,7 @@ from ner_app.training.workers import place_in_cluster
 log = logging.getLogger(__name__)
 # As shares of the depth. A frozen encoder's last layers serve its pretraining task more than ours.
 _FROZEN_LAYERS = 1 / 2, 2 / 3, 5 / 6
+_AS_THE_STUDENT = {"vectors", "subwords", "tokenizer_version"}
 _NO_WORDS = ("",)  # stands for an empty text, so that every passage has a row of features
 
 
@@ -45,7 +46,7 @@ class EncoderTeacher(Teacher):
         assert isinstance(kind, LabellingTask) and options.gold and options.settings
         self._task, self._kind, self.name = kind, soft_labels(task), name
         self._cache, described = options.cache, data_settings(options.settings)
-        plain = {**described, "vectors": options.settings.vectors}
+        plain = {**described, **options.settings.model_dump(include=_AS_THE_STUDENT)}
         self._settings = make_settings(task, {}).model_copy(update=plain)
         self._tunes = best_device() != "cpu" if options.fine_tune is None else options.fine_tune
         self._layers = [-1]
@@ -54,16 +55,23 @@ class EncoderTeacher(Teacher):
             self._layers = sorted({max(round(share * depth), 1) for share in _FROZEN_LAYERS})
             if not (config.is_encoder_decoder or hasattr(config, "layer_types")):
                 config.num_hidden_layers = self._layers[-1]  # those above need not run
-        self._encoder = Transformer(name, config)
-        self._reader = self._encoder.reader(self._hidden_states, config.hidden_size)
-        self._width, self.size = config.hidden_size, self._encoder.size
+        self.transformer = Transformer(name, config)
+        self._reader = self.transformer.reader(self._hidden_states, config.hidden_size)
+        self._width, self.size = config.hidden_size, self.transformer.size
         self.labels = tuple(sorted({label for label, _ in labels_of(options.gold.examples)}))
         split = fingerprint(options.dev) or options.settings.seed  # the seed chooses a dev set
         recipe = task, self._layers, fingerprint(options.gold), split, described
-        self.fingerprint = self._encoder.fingerprint(recipe)
+        self.fingerprint = self.transformer.fingerprint(recipe)
 
     def prepare(self, gold: Corpus, dev: Sequence) -> dict[str, float]:
-        """Fit the head, unless the cache has it, and compare it with plain training."""
+        """Fit the head, and compare it with plain training."""
+        own = self.fit(gold, dev)
+        plain = plain_score(self._task, gold, dev, self._settings, self._cache)
+        self._report(own, plain)
+        return {f"plain_{self._kind.score_name}": plain}
+
+    def fit(self, gold: Corpus, dev: Sequence) -> float:
+        """Fit the head, unless the cache has it. Gives its dev score."""
         folder = self._cache / f"teacher-{self.fingerprint}"
         path = folder / "head.safetensors"
         if place_in_cluster()[1] > 1 and not path.exists():
@@ -80,8 +88,8 @@ class EncoderTeacher(Teacher):
         self._head = FeatureHead(self._task, self._settings, data, self._width)
         with nullcontext() if path.exists() else exclusive(folder):
             if self._tunes:
-                fine_tune(self._encoder, self._reader, data, folder / "encoder.safetensors")
-            self._encoder.freeze()
+                fine_tune(self.transformer, self._reader, data, folder / "encoder.safetensors")
+            self.transformer.freeze()
             if not path.exists():
                 self._fit(data, dev, folder / "features", path)
                 shutil.rmtree(folder / "features", ignore_errors=True)
@@ -89,9 +97,7 @@ class EncoderTeacher(Teacher):
             self._head.load(weights := load_file(path))
         except (SafetensorError, KeyError):
             raise TrainingError(f"{path} is damaged: delete it, and repeat the command.") from None
-        plain = plain_score(self._task, gold, dev, self._settings, self._cache)
-        self._report(float(weights["dev_score"]), plain)
-        return {f"plain_{self._kind.score_name}": plain}
+        return float(weights["dev_score"])
 
     def __call__(self, passages: Sequence[Passage]) -> np.ndarray:
         sentences = self._sentences(passages)
@@ -130,6 +136,6 @@ class EncoderTeacher(Teacher):
 
     def _hidden_states(self, ids: np.ndarray) -> torch.Tensor:
         """The mean of some layers, each normalised, since their scales differ."""
-        states = self._encoder(ids, output_hidden_states=True)["hidden_states"]
+        states = self.transformer(ids, output_hidden_states=True)["hidden_states"]
         chosen = torch.stack([states[layer] for layer in self._layers]).float()
         return torch.nn.functional.layer_norm(chosen, [self._width]).mean(dim=0)

@@ -26,7 +26,7 @@ from ner_app.training.workers import Workers
 
 # The features already hold the context, so one layer is enough. They are made once, so names
 # cannot be swapped.
-_HEAD = {"layers": 1, "units": 128, "learning_rate": 0.002, "name_swap": 0}
+_HEAD = {"layers": 1, "units": 128, "learning_rate": 0.002, "name_swap": 0, "pair_units": 0}
 _EPOCH_SHARE, _LEAST_EPOCHS = 0.5, 3  # of plain training's epochs, as there is less to learn
 _SCALING_SAMPLE = 20_000  # words
 _ROW_GRAIN = 64  # TensorFlow compiles a product for each shape

@@ -27,7 +27,7 @@ class HuggingFaceTeacher(Teacher):
         stored = [output for _, output in sorted((config.id2label or {}).items())]
         self._outputs, self.renamed = named_outputs(self._kind, name, stored, renames)
         self.labels = self._kind.labels_in(self._outputs)
-        transformer = Transformer(name, config, self._kind.hugging_face_head)
+        self.transformer = transformer = Transformer(name, config, self._kind.hugging_face_head)
         self.size, self.fingerprint = transformer.size, transformer.fingerprint(self._outputs)
         # Older caches hold such teachers' labels without the word starts, or through a softmax.
         marks_starts = transformer.subwords.encode(["a"]) != transformer.subwords.encode_words("a")

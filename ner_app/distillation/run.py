@@ -54,7 +54,7 @@ class Distillation:
         self._described = described(gold, dev, len(self._dev))
         inherited = None if settings.split_characters else ensemble.teachers[0].tokenizer
         self._tokenizer = (self._gold.tokenizer if self._gold else inherited) or Tokenizer.build(
-            settings.split_characters
+            settings.split_characters, version=settings.tokenizer_version
         )
         self._cache = Cache(cache)
         self._text = TransferText(ensemble, self._cache, self._tokenizer)

@@ -14,6 +14,9 @@ from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.encoded_data import EncodedData
 
 if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc
+
     from ner_app.distillation.teachers import Teacher
     from ner_app.settings import Settings
 
@@ -61,6 +64,14 @@ class SoftLabels(ABC):
         """From a padded batch of the task's own network's scores, and its `decoding_weights`."""
         return softmax(scores)
 
+    def spacy_labels(self, pipeline: "Language") -> Iterable[str]:
+        """Those that a spaCy pipeline can teach. It may turn off components that are not needed."""
+        return ()
+
+    def from_spacy(self, document: "Doc", passage: Passage, labels: Sequence[str]) -> np.ndarray:
+        """One passage's rows."""
+        raise NotImplementedError
+
     def student_score(self, student: Any, dev: Sequence) -> float:
         return student.scores["dev_score"]
 
@@ -99,6 +110,12 @@ def soft_labels(task: str) -> SoftLabels:
     kind = get_task(task).soft_labels
     assert kind
     return kind()
+
+
+def component_labels(pipeline: "Language", assigns: str) -> set[str]:
+    """The labels of a spaCy pipeline's components that set this attribute, such as `doc.ents`."""
+    names = (n for n in pipeline.pipe_names if assigns in pipeline.get_pipe_meta(n).assigns)
+    return {label for name in names for label in getattr(pipeline.get_pipe(name), "labels", ())}
 
 
 def cut_runs(runs: Iterable[Offsets], most: int) -> list[Offsets]:

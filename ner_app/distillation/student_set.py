@@ -74,7 +74,7 @@ class StudentSet(LabelledSet):
         gold = gold and soft.augmented(gold, shards)
         shuffled = np.random.default_rng([seed, epoch]).permutation(self._gold_rows)
         gold_rows = shuffled[number :: len(self._parts)].tolist()
-        words = TrainingWords(self.lexicon, spellings, self._settings)
+        words = TrainingWords(self.lexicon, spellings, self._settings, self.kind)
 
         def assemble(rows: np.ndarray, noise: np.random.Generator) -> Batch:
             examples = [

@@ -23,9 +23,9 @@ stands where. A batch needs at least one row and one word. With ner-app installe
 | `tokens` | `[batch, time]` | Places in the lists of words below; -1 pads a row on the right |
 {inputs}
 
-To fold a word, replace each character that is a key of `folds` with its value. Tokens follow
-CoNLL's habits (`U.S.`, `Roosevelt 's`, `do n't`, `3.5`), with one character a token in Chinese
-and Japanese. A row is {row}.
+To fold a word, put it in NFC, and replace each character that is a key of `folds` with its value.
+Tokens follow CoNLL's habits (`U.S.`, `Roosevelt 's`, `do n't`, `3.5`), with one character a token
+in Chinese and Japanese. A row is {row}.
 
 ## Output
 
@@ -56,6 +56,7 @@ def vocabulary(signatures: EncoderSignatures) -> str:
         "labels": model.labels,
         "words": lexicon.words,
         "vector_words": lexicon.vectors.words if lexicon.vectors else [],
+        "subwords": lexicon.subwords.words if lexicon.subwords else [],
         "characters": list(lexicon.characters),
         "folds": {chr(old): chr(new) for old, new in folds if not 0xD800 <= old < 0xE000},
         **model.calibration.model_dump(include={"slope", "shift", "temperature"}),

@@ -69,7 +69,7 @@ class EncoderSignatures(Signatures):
     def sample_texts(self) -> list[str]:
         """Awkward texts, and some made of the model's own words, whatever its language."""
         lexicon, pick = self.model.lexicon, random.Random(0)
-        known = [*lexicon.words[:2000], *(lexicon.vectors.words[:2000] if lexicon.vectors else "a")]
+        known = [*lexicon.words[:2000], *lexicon.common_words(2000), "a"]
         spellings = [*known, *(word.title() for word in known[::3])]
         return [
             'He said, "Teddy Roosevelt didn\'t visit the U.S. in 1906!" Then Dr. Zoë Müller left.',

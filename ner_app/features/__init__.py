@@ -8,6 +8,7 @@ from ner_app.features.frozen_vectors import FrozenVectors
 from ner_app.features.learned_words import LearnedWords
 from ner_app.features.lexicon import Lexicon, WordArrays
 from ner_app.features.shape import WordShape
+from ner_app.features.subwords import Subwords
 from ner_app.settings import Settings
 
 FEATURES: dict[str, WordFeature] = {}
@@ -32,4 +33,4 @@ def encode_words(
     return {feature.name: feature.encode(lexicon, words) for feature in features}
 
 
-_BUILT_IN = LearnedWords(), WordShape(), Characters(), FrozenVectors()
+_BUILT_IN = LearnedWords(), WordShape(), Characters(), FrozenVectors(), Subwords()

@@ -37,22 +37,27 @@ class FrozenVectors(WordFeature):
     def layer(self, model: Model, policy: str) -> keras.Layer:
         from ner_app.layers.words import QuantizedEmbedding
 
-        table = _table(model.lexicon)
-        sizes = *table.codes.shape, table.codebooks.shape[2]
-        layer = QuantizedEmbedding(*sizes, name="vectors", dtype=policy)
-        layer.set_weights([table.codes, table.codebooks.astype(np.float32)])
-        return layer
+        return table_layer(QuantizedEmbedding, _table(model.lexicon), "vectors", policy)
 
     def onnx(self, graph: ModelGraph) -> str:
         table = _table(graph.model.lexicon)
-        count, _, numbers = table.codebooks.shape
-        codes = graph("Cast", graph.rows_of(table.codes, self.name), to=INT32)
-        entries = graph("Add", codes, 256 * np.arange(count, dtype=np.int32))
-        picks = graph("Gather", table.codebooks.reshape(-1, numbers).astype(np.float32), entries)
-        return graph("Reshape", picks, [-1, count * numbers])
+        return decoded(graph, table, graph.rows_of(table.codes, self.name))
 
     def dropout(self, settings: Settings) -> float:
         return settings.vector_dropout
+
+
+def table_layer(kind: type[keras.Layer], table: WordVectors, name: str, policy: str) -> keras.Layer:
+    layer = kind(*table.codes.shape, table.codebooks.shape[2], name=name, dtype=policy)
+    layer.set_weights([table.codes, table.codebooks.astype(np.float32)])
+    return layer
+
+
+def decoded(graph: ModelGraph, table: WordVectors, codes: str) -> str:
+    count, _, numbers = table.codebooks.shape
+    entries = graph("Add", graph("Cast", codes, to=INT32), 256 * np.arange(count, dtype=np.int32))
+    picks = graph("Gather", table.codebooks.reshape(-1, numbers).astype(np.float32), entries)
+    return graph("Reshape", picks, [-1, count * numbers])
 
 
 def _table(lexicon: Lexicon) -> WordVectors:

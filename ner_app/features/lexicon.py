@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 
-from ner_app.features.word_table import WordVectors
+from ner_app.features.word_table import SHIPPED_TABLES, WordVectors
 from ner_app.text.characters import CODE_POINTS, code_points
 from ner_app.text.scripts import main_scripts
 from ner_app.text.tokenizer import Tokenizer
 
 WordArrays = dict[str, np.ndarray]
+_FEW_WORDS = 100
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Lexicon:
     characters: str  # folded and sorted
     vectors: WordVectors | None
     scripts: Sequence[str] = ()  # those of the training text, the commonest first
+    subwords: WordVectors | None = None  # frozen, like `vectors`
+    languages: Sequence[str] = ()  # of the training text; none if they are many, or unknown
 
     @classmethod
     def build(
@@ -36,6 +39,18 @@ class Lexicon:
         words = [word for word, times in counts.most_common(size) if times > 1]
         characters = "".join(sorted(letter for letter, times in letters.items() if times > 1))
         return cls(tokenizer, words, characters, vectors, main_scripts(letters))
+
+    @property
+    def tables(self) -> dict[str, WordVectors]:
+        """The frozen tables that it has, by the name of their field."""
+        return {name: table for name in SHIPPED_TABLES if (table := getattr(self, name))}
+
+    def common_words(self, most: int) -> Sequence[str]:
+        """Of those that it knows whole, for making up text."""
+        if self.subwords and len(self.words) < _FEW_WORDS:
+            own, words = {*self.characters}, self.subwords.words
+            return list(islice((w for w in words if w.isalpha() and own.issuperset(w)), most))
+        return (self.vectors.words if self.vectors else self.words)[:most]
 
     @cached_property
     def word_ids(self) -> dict[str, int]:

@@ -58,6 +58,15 @@ class SubwordTokenizer:
         """Each word's ids as they are inside a sentence, which is what `add_prefix_space` gives."""
         return self.encode([self._word_start + word for word in words])
 
+    def spellings(self) -> list[str]:
+        """The text of every id, after `##` unless it starts a word. A special id has none."""
+        first = self.encode(["a"])[0]
+        skipped, spelt = len(self._tokenizer.decode(first)), []
+        for number in range(self._tokenizer.get_vocab_size()):
+            text = self._tokenizer.decode([*first, number])[skipped:]
+            spelt.append(text.strip() if text[:1].isspace() or not text else f"##{text}")
+        return spelt
+
     def subwords(self) -> list[str]:
         """The text of every id."""
         count = self._tokenizer.get_vocab_size()

@@ -9,14 +9,15 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import safe_open
-from safetensors.numpy import load_file
 
 from ner_app.errors import DataError, SettingsError, warn
+from ner_app.features.subword_table import INSIDE, LONGEST_SUBWORD, as_word_table
 from ner_app.features.subword_tokenizer import SubwordTokenizer
 from ner_app.features.word_table import (
     ENGLISH,
+    MULTILINGUAL,
     WordVectors,
-    english_table,
+    load_shipped,
     principal_components,
     standardised,
 )
@@ -95,6 +96,35 @@ def from_hugging_face(name: str, wanted: Iterable[str]) -> WordVectors:
     return WordVectors.from_floats(list(first_spelling), reduced)
 
 
+def subword_embeddings(folder: Path) -> dict[str, np.ndarray]:
+    """A Hugging Face model's input embeddings, by each subword as it is spelt."""
+    found: dict[str, np.ndarray] = {}
+    spellings = SubwordTokenizer.from_folder(folder).spellings()
+    for spelt, row in zip(spellings, _input_embeddings(folder), strict=False):
+        text = spelt.removeprefix(INSIDE)
+        is_whole = text.isprintable() and not {" ", "\N{REPLACEMENT CHARACTER}"} & {*text}
+        if is_whole and 0 < len(text) <= LONGEST_SUBWORD and not text.startswith(INSIDE):
+            found.setdefault(spelt, row)
+    for spelt in [spelt for spelt in found if len(spelt.removeprefix(INSIDE)) == 1]:
+        for either in (spelt[-1], INSIDE + spelt[-1]):  # a character alone may stand anywhere
+            found.setdefault(either, found[spelt])
+    return found
+
+
+def subwords_from_hugging_face(name: str, wanted: Iterable[str]) -> WordVectors:
+    """Its subwords, folded; and the data's characters that it reads as bytes or unaccented."""
+    folder, fold = download(name), Tokenizer.build().fold
+    embeddings = subword_embeddings(folder)
+    lacking = sorted({*"".join(fold(wanted))} - {" ", *embeddings})
+    for character, mean in zip(lacking, subword_means(folder, lacking), strict=True):
+        embeddings[character] = embeddings[INSIDE + character] = mean
+    sums: dict[str, np.ndarray] = {}
+    for folded, row in zip(fold(embeddings), embeddings.values(), strict=True):
+        sums[folded] = sums.get(folded, 0) + row
+    reduced = principal_components(standardised(np.stack(list(sums.values()))), MOST_DIMENSIONS)
+    return WordVectors.from_floats(list(sums), reduced)
+
+
 def download(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
@@ -106,7 +136,8 @@ def download(name: str) -> Path:
     except Exception as error:  # the hub's client raises many unrelated kinds
         raise SettingsError(
             f"--vectors {name} is no file here, and no Hugging Face model of that name could be "
-            f"fetched ({type(error).__name__}). Check the name, or give `en` or `none`."
+            f"fetched ({type(error).__name__}). Check the name, or give `en`, `multilingual` "
+            "or `none`."
         ) from error
 
 
@@ -139,10 +170,27 @@ def load_vectors(source: str = ENGLISH, wanted: Iterable[str] = ()) -> WordVecto
     Of a source too large to keep whole, the `wanted` words, as spelt in the data, are kept.
     """
     if source == ENGLISH:
-        return WordVectors.from_arrays(load_file(english_table()))
+        return load_shipped("vectors")
+    if source == MULTILINGUAL:
+        return as_word_table(load_shipped("subwords"), Tokenizer.build().fold(wanted))
+    return (
+        from_text_file(Path(source), wanted)
+        if _is_file(source)
+        else from_hugging_face(source, wanted)
+    )
+
+
+def load_table(source: str, wanted: Iterable[str], by_subword: bool) -> dict[str, WordVectors]:
+    """The source's table, under the name of the lexicon's field for it."""
+    if source == MULTILINGUAL:
+        return {"subwords": load_shipped("subwords")}
+    if by_subword and source != ENGLISH and not _is_file(source):
+        return {"subwords": subwords_from_hugging_face(source, wanted)}
+    return {"vectors": load_vectors(source, wanted)}
+
+
+def _is_file(source: str) -> bool:
     path = Path(source)
-    if path.is_file():
-        return from_text_file(path, wanted)
     if path.suffix in {".txt", ".vec", ".gz", ".bin"} and not path.exists():
         raise SettingsError(f"There is no file {source}: check the path given to --vectors.")
-    return from_hugging_face(source, wanted)
+    return path.is_file()

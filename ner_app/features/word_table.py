@@ -11,10 +11,13 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import load_file
 
 from ner_app.system import shipped_models
 
-ENGLISH = "en"
+ENGLISH, MULTILINGUAL = "en", "multilingual"
+#: For each of a lexicon's frozen tables, the one in `models/`.
+SHIPPED_TABLES = {"vectors": "en-vectors", "subwords": "multilingual-subwords"}
 _WORD_BYTES = 1000  # on average, at most
 SPREAD = 0.5  # of a table's numbers: larger ones drown the learned inputs beside them
 
@@ -74,8 +77,12 @@ def principal_components(vectors: np.ndarray, count: int) -> np.ndarray:
     return vectors @ axes[:, ::-1][:, :count].astype(np.float32)
 
 
-def english_table() -> Path:
-    return shipped_models() / "en-vectors.safetensors"
+def shipped_table(field: str) -> Path:
+    return shipped_models() / f"{SHIPPED_TABLES[field]}.safetensors"
+
+
+def load_shipped(field: str) -> WordVectors:
+    return WordVectors.from_arrays(load_file(shipped_table(field)))
 
 
 def is_english(counts: Mapping[str, int], english: WordVectors) -> bool:

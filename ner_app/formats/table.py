@@ -42,6 +42,7 @@ class Table(Source):
         self.format, self.columns, self.rows, self.unit = format, columns, rows, unit
         self.understood = source.understood
         self.class_names: dict[str, list[str]] = {}  # of ClassLabel columns
+        self.written: dict[int, str] = {}  # a sentence's `# text`, by its first row's number
 
     def place(self, number: int = 1) -> Place:
         return self.places[number] if self.places else Place(self.name, number, self.unit)

@@ -1,5 +1,6 @@
 """One token a row: column files, and tables such as Kaggle's `Sentence #,Word,POS,Tag`."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -14,6 +15,7 @@ from ner_app.text.joining import join_tokens
 from ner_app.text.schemes import parse_tag
 from ner_app.text.spans import Tokenised
 
+TEXT_COMMENT = re.compile(r"#\s*text\s*= ?(.*)")
 DOCUMENT_START = "-DOCSTART-"
 
 

@@ -1,4 +1,4 @@
-"""A linear shortcut past the recurrent layers: a score for each word and each pair of words."""
+"""Pairs of neighbouring tokens, by the hashing trick: as scores, or as the network's inputs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -23,7 +23,7 @@ def hash_rows(
 
 @serializable
 class PairScores(keras.layers.Layer):
-    """Σ (table[word] + table[word before, word]) / √length + bias. Rows are found by hashing.
+    """A linear shortcut: Σ (table[word] + table[word before, word]) / √length + bias.
 
     Args:
         primes: The hash's two multipliers: to join a word's ids, and to join two words.
@@ -49,6 +49,36 @@ class PairScores(keras.layers.Layer):
         self, ids_shape: object, tokens_shape: Sequence[int]
     ) -> tuple[int | None, ...]:
         return (tokens_shape[0], self.table.shape[1])
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **self.sizes}
+
+
+@serializable
+class PairEmbedding(keras.layers.Layer):
+    """Learned vectors for the pairs that each token makes with its two neighbours, by hashing.
+
+    Where a token is a character, as in Chinese, these bigrams stand in for words.
+    """
+
+    def __init__(
+        self, rows: int, units: int, prime: int, dropout: float = 0.0, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.sizes = {"rows": rows, "units": units, "prime": prime, "dropout": dropout}
+        # Whole pairs are dropped: new text is full of pairs that training never saw.
+        self.drop = keras.layers.Dropout(dropout, (None, None, 1), dtype=self.dtype_policy)
+        self.table = self.add_weight((rows, units), "zeros", name="table")
+
+    def call(self, ids: tf.Tensor, tokens: tf.Tensor, training: bool = False) -> tf.Tensor:
+        keys = tf.cast(tf.reshape(ids, [tf.shape(ids)[0], -1])[:, 0], tf.int64)
+        placed = tf.pad(tf.gather(tf.pad(keys, [[1, 0]]), tokens + 1), [[0, 0], [1, 1]])
+        rows = (placed[:, :-1] * self.sizes["prime"] + placed[:, 1:]) % self.sizes["rows"]
+        pairs = self.drop(tf.gather(self.table, rows), training=training)
+        return tf.concat([pairs[:, :-1], pairs[:, 1:]], axis=2)
+
+    def compute_output_shape(self, ids_shape: object, tokens_shape: Sequence[int]) -> tuple:
+        return (*tokens_shape, 2 * self.table.shape[1])
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self.sizes}

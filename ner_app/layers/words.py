@@ -26,6 +26,21 @@ class QuantizedEmbedding(keras.layers.Layer):
 
 
 @serializable
+class QuantizedEmbeddingBag(QuantizedEmbedding):
+    """`[words, subwords]` -> the sum of a word's rows over the root of their count. 0 is none."""
+
+    def call(self, rows: tf.Tensor) -> tf.Tensor:
+        places = tf.where(rows > 0)
+        vectors = super().call(tf.gather_nd(rows, places))
+        sums = tf.math.unsorted_segment_sum(vectors, places[:, 0], tf.shape(rows)[0])
+        counts = tf.reduce_sum(tf.cast(rows > 0, sums.dtype), axis=1, keepdims=True)
+        return sums * tf.math.rsqrt(tf.maximum(counts, 1))
+
+    def compute_output_shape(self, rows_shape: Shape) -> Shape:
+        return (rows_shape[0], self.codebooks.shape[0] * self.codebooks.shape[2])
+
+
+@serializable
 class CharacterEncoder(keras.layers.Layer):
     """`[words, characters]` -> `[words, units]`: a convolution of width 3, then max pooling."""
 

@@ -5,9 +5,11 @@ from abc import abstractmethod
 import keras
 import tensorflow as tf
 
+from ner_app.features import token_pairs
 from ner_app.features.lexicon import WordArrays, select_words
 from ner_app.layers import DeepBidirectional
 from ner_app.layers.dropout import Dropout
+from ner_app.layers.pairs import PairEmbedding
 from ner_app.layers.words import PlaceWords
 from ner_app.networks.network import Network, NetworkRuntime, Objective, Tensors
 from ner_app.runtime.sessions import Scorer
@@ -39,9 +41,19 @@ class EncoderNetwork(Network):
         words = Dropout(settings.dropout / 2, name="feature_dropout", dtype=policy)(words)
         words = keras.layers.Dense(settings.input_units, name="projection", dtype=policy)(words)
         placed = PlaceWords(name="place_words", dtype=policy)(words, self.inputs["tokens"])
+        if settings.pair_units:
+            placed = keras.layers.Add(name="with_pairs", dtype=policy)([placed, self._pairs()])
         mask = keras.ops.greater_equal(self.inputs["tokens"], 0)
         states = self.stack(DeepBidirectional, "stack")(placed, mask=mask)
         return keras.Model(self.inputs, self.head(states, mask), name=self.model.task)
+
+    def _pairs(self) -> keras.KerasTensor:
+        settings, policy = self.settings, self.policy
+        sizes = token_pairs.ROWS, settings.pair_units or 0, token_pairs.PRIME, settings.pair_dropout
+        ids = self.inputs[token_pairs.key_feature(self.model).name]
+        pairs = PairEmbedding(*sizes, name="token_pairs", dtype=policy)(ids, self.inputs["tokens"])
+        pairs = Dropout(settings.dropout, name="pair_dropout", dtype=policy)(pairs)
+        return keras.layers.Dense(settings.input_units, name="pair_projection", dtype=policy)(pairs)
 
     def hidden(self, states: keras.KerasTensor) -> keras.KerasTensor:
         """The dense layers and the dropout below a head."""

@@ -60,11 +60,11 @@ def is_pinned(graph: ModelGraph) -> TypeGuard[Int8Graph]:
     return isinstance(graph, Int8Graph) and has_int8_operator(graph.model)
 
 
-def pinned(graph: Int8Graph, vectors: str) -> str:
-    """`[words, width]`, clipped, with the pins after them."""
+def pinned(graph: Int8Graph, vectors: str, rank: int) -> str:
+    """Clipped, with the pins at the end of the last axis."""
     high, low = np.float32(graph.bound), np.float32(-graph.bound)
-    clipped = graph("Clip", vectors, low, high)
-    return graph("Pad", graph("Pad", clipped, [0, 0, 0, 1], high), [0, 0, 0, 1], low)
+    clipped, one_more = graph("Clip", vectors, low, high), [0] * (2 * rank - 1) + [1]
+    return graph("Pad", graph("Pad", clipped, one_more, high), one_more, low)
 
 
 def unpinned(graph: Graph, states: str, units: int) -> str:

@@ -1,7 +1,7 @@
 """What the predictors of labelling tasks share."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 import numpy as np
@@ -13,6 +13,9 @@ from ner_app.runtime.predictor import Predictor, TracedText
 from ner_app.runtime.results import Result
 from ner_app.runtime.sessions import Runtime, Scorer
 from ner_app.runtime.texts import checked_text, chunks
+from ner_app.store.catalogue import model_for
+from ner_app.tasks import get_task
+from ner_app.text.languages import language_name, language_of, other_language
 from ner_app.text.scripts import unseen_script
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.text.windows import padded
@@ -63,7 +66,7 @@ class Labeller(Predictor):
 
     def _example_text(self) -> str:
         lexicon = self._model.lexicon
-        return _SENTENCE if lexicon.vectors else " ".join(lexicon.words[:30]) or _SENTENCE
+        return _SENTENCE if lexicon.vectors else " ".join(lexicon.common_words(30)) or _SENTENCE
 
     def _traced(self, text: str) -> TracedText:
         return TracedText(self.encode([text]), {"stack": self._split(text)})
@@ -80,14 +83,30 @@ class Labeller(Predictor):
 
     def _add_warnings(self, results: Iterable[Result]) -> None:
         """Each result says what makes it doubtful. The first such also warns."""
-        known = self._model.lexicon.scripts
+        scripts, languages = self._model.lexicon.scripts, self._model.lexicon.languages
         for result in results:
-            if script := unseen_script(result.text, known):
-                result.warnings.append(
-                    f"Most of this text is in {script.title()} script, which this model never "
-                    "learned, so its answers mean little. Train one on such text with "
-                    f"`ner-app train {self.task} DATA --out DIR`, and use it with --model DIR."
-                )
-                if not self._has_warned:
-                    self._has_warned = True
-                    warn(result.warnings[-1])
+            if script := unseen_script(result.text, scripts):
+                found = f"{script.title()} script", language_of(result.text, script)
+            elif languages and (language := other_language(result.text, languages)):
+                found = language_name(language), language
+            else:
+                continue
+            result.warnings.append(_cannot_read(get_task(self.task).family, *found))
+            if not self._has_warned:
+                self._has_warned = True
+                warn(result.warnings[-1])
+
+
+@cache
+def _cannot_read(task: str, what: str, language: str | None) -> str:
+    shipped = model_for(task, language)
+    remedy = (
+        f"The shipped model {shipped.name} can read it: use --model {shipped.name}."
+        if shipped
+        else f"Train one on such text with `ner-app train {task} DATA --out DIR`, and use it with "
+        "--model DIR."
+    )
+    return (
+        f"Most of this text is in {what}, which this model never learned, so its answers mean "
+        f"little. {remedy}"
+    )

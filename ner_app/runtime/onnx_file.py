@@ -97,12 +97,12 @@ class ModelGraph(Graph):
         #: By the input that names their rows, the tables whose rows the caller must feed in.
         self.fed_tables: dict[str, np.ndarray] = {}
 
-    def rows_of(self, table: np.ndarray, ids: str) -> str:
+    def rows_of(self, table: np.ndarray, ids: str, *shape: int) -> str:
         """A graph that leaves a large table out loads sooner, and keeps no second copy."""
         if self._holds_tables:
-            return self("Gather", table, self.input(ids, INT32, "words"))
+            return self("Gather", table, self.input(ids, INT32, "words", *shape))
         self.fed_tables[ids] = table
-        return self.input(f"{ids}/rows", _KINDS[table.dtype.name], "words", table.shape[1])
+        return self.input(f"{ids}/rows", _KINDS[table.dtype.name], "words", *shape, table.shape[1])
 
     def dense(self, values: str, name: str) -> str:
         product = self.product(values, self.weights[f"{name}/kernel"])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ner_app.features.token_pairs import pair_vectors
 from ner_app.runtime import int8
 from ner_app.runtime.onnx_file import FLOAT, INT32, ModelGraph
 from ner_app.runtime.onnx_recurrent import recurrent_stack
@@ -46,9 +47,18 @@ def context_network(graph: ModelGraph) -> bytes:
 def _word_vectors(graph: ModelGraph) -> str:
     features = [feature.onnx(graph) for feature in graph.model.features]
     vectors = graph.dense(graph("Concat", *features, axis=1), "projection")
-    return int8.pinned(graph, vectors) if int8.is_pinned(graph) else vectors
+    return vectors if graph.settings.pair_units else _pinned(graph, vectors, 2)
+
+
+def _pinned(graph: ModelGraph, vectors: str, rank: int) -> str:
+    return int8.pinned(graph, vectors, rank) if int8.is_pinned(graph) else vectors
 
 
 def _scores(graph: ModelGraph, vectors: str) -> bytes:
     head = (get_task(graph.model.task).onnx_head or OnnxHead)(graph)
-    return head.finish(recurrent_stack(graph, graph("Gather", vectors, head.tokens), head.lengths))
+    placed = graph("Gather", vectors, head.tokens)
+    if graph.settings.pair_units:
+        placed = _pinned(
+            graph, graph("Add", placed, pair_vectors(graph, head.tokens, head.mask)), 3
+        )
+    return head.finish(recurrent_stack(graph, placed, head.lengths))

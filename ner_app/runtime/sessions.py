@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 # From `[batch, time]` places, padded with -1, to scores.
 Scorer = Callable[[np.ndarray], np.ndarray]
-_WORDS_AT_ONCE, _CALIBRATING_WORDS = 512, 400
+_WORDS_AT_ONCE, _CALIBRATING_WORDS, _COMMON_WORDS = 512, 400, 20_000
 _TOKENS_AT_ONCE = 768  # their gates stay in the processor's second-level cache
 _BLAS_ONE_THREAD = 1 << 18  # multiplications, above which OpenBLAS shares a product out
 
@@ -86,7 +86,8 @@ def graph_maker(model: Model, int8: bool) -> Callable[..., ModelGraph]:
     """For int8, it calibrates the range of the word vectors on a sample of the model's words."""
     if not int8:
         return partial(ModelGraph, model)
-    known = model.lexicon.words
+    lexicon = model.lexicon
+    known = lexicon.common_words(_COMMON_WORDS) if lexicon.subwords else lexicon.words
     sample = ["xq0", *known[:: len(known) // _CALIBRATING_WORDS + 1]]  # the first is unknown
     spelt = [case(word) for word in sample for case in (str.lower, str.title, str.upper)]
     network = _WordNetwork(ModelGraph(model, holds_tables=False))

@@ -22,8 +22,9 @@ def _paragraphs(model: Model, name: str) -> Iterator[str]:
     task = get_task(model.task)
     directions = "forward" if task.directions(settings) == 1 else "bidirectional"
     weights = sum(array.size for array in model.weights.values())
-    frozen = (
-        f", beside frozen vectors for {len(lexicon.vectors.words):,}" if lexicon.vectors else ""
+    frozen = "".join(
+        f", beside frozen vectors for {len(table.words):,}{' subwords' * (name == 'subwords')}"
+        for name, table in lexicon.tables.items()
     )
     yield f"# {_plain(name)}"
     yield f"{task.noun.capitalize()}, trained with ner-app."

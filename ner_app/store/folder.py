@@ -14,7 +14,7 @@ from safetensors.numpy import load, save
 from ner_app.errors import ModelError
 from ner_app.features import FEATURES
 from ner_app.features.lexicon import Lexicon
-from ner_app.features.word_table import WordVectors, english_table
+from ner_app.features.word_table import SHIPPED_TABLES, WordVectors, shipped_table
 from ner_app.rules.rule_set import rules_from_bytes
 from ner_app.settings import Settings
 from ner_app.store import hub
@@ -28,11 +28,12 @@ from ner_app.text.tokenizer import Tokenizer
 FORMAT_VERSION = 2
 MANIFEST, CHECKPOINT, CARD = "manifest.json", "checkpoint.safetensors", "MODEL_CARD.md"
 _WEIGHTS, _TOKENIZER = "weights.safetensors", "tokenizer.safetensors"
-_VECTORS, _VOCABULARY, _HISTORY = "vectors.safetensors", "vocabulary.json", "history.json"
+_TABLES = {f"{field}.safetensors": field for field in SHIPPED_TABLES}
+_VOCABULARY, _HISTORY = "vocabulary.json", "history.json"
 _ENTITIES, _RULES = "entities.safetensors", "rules.json"
-_FILES = (_WEIGHTS, _TOKENIZER, _VECTORS, _VOCABULARY, _HISTORY, _ENTITIES, _RULES)
-_LEXICON_FIELDS = ("words", "characters", "scripts")
-_SHIPPED = ("en-ner", "en-sentiment")
+_FILES = (_WEIGHTS, _TOKENIZER, *_TABLES, _VOCABULARY, _HISTORY, _ENTITIES, _RULES)
+_LEXICON_FIELDS = ("words", "characters", "scripts", "languages")
+SHIPPED = ("en-ner", "en-entities", "en-sentiment", "zh-ner", "multi-ner")
 
 
 class _Manifest(BaseModel):
@@ -57,8 +58,7 @@ def write_model(model: Model, folder: Path, shares_vectors: bool = False) -> Non
         _VOCABULARY: _json({name: getattr(lexicon, name) for name in _LEXICON_FIELDS}),
         _HISTORY: _json(model.history),
     }
-    if lexicon.vectors:
-        files[_VECTORS] = save(lexicon.vectors.to_arrays())
+    files |= {f"{field}.safetensors": save(t.to_arrays()) for field, t in lexicon.tables.items()}
     if model.entity_hashes is not None:
         files[_ENTITIES] = save({"hashes": model.entity_hashes})
     if model.rules:
@@ -72,7 +72,7 @@ def write_model(model: Model, folder: Path, shares_vectors: bool = False) -> Non
     files[MANIFEST] = _json({**manifest, "checksum": _checksum(_json(manifest))})
     files[CARD] = card(model, folder.resolve().name).encode(errors="backslashreplace")
     if shares_vectors:
-        del files[_VECTORS]
+        files = {name: content for name, content in files.items() if name not in _TABLES}
 
     def ours(inside: str, names: list[str]) -> list[str]:
         own = (*_FILES, MANIFEST, CHECKPOINT, CARD)
@@ -96,7 +96,7 @@ def names_a_model(name: str | Path) -> bool:
     """Whether this is meant as one of our models, be it finished or not."""
     folder = expand_path(name)
     has_our_files = (folder / MANIFEST).exists() or (folder / CHECKPOINT).exists()
-    return has_our_files or str(name) in _SHIPPED or hub.is_on_hub(name)
+    return has_our_files or str(name) in SHIPPED or hub.is_on_hub(name)
 
 
 def find_model(name: str | Path) -> Path:
@@ -111,7 +111,7 @@ def find_model(name: str | Path) -> Path:
     folder = expand_path(name)
     if (folder / MANIFEST).is_file():
         return folder
-    if str(name) in _SHIPPED:
+    if str(name) in SHIPPED:
         if not (shipped_models() / name / MANIFEST).is_file():
             raise ModelError(
                 f"This install has no {name}: train a model with `ner-app train`, and give its "
@@ -121,7 +121,7 @@ def find_model(name: str | Path) -> Path:
     if (folder / CHECKPOINT).is_file():
         raise ModelError(f"{name} is an unfinished run: repeat its `train` command with --resume.")
     problem = f"{name} has no {MANIFEST}" if folder.exists() else f"There is no model at {name}"
-    shipped = "".join(f", or {one}" for one in _SHIPPED if is_model(shipped_models() / one))
+    shipped = "".join(f", or {one}" for one in SHIPPED if is_model(shipped_models() / one))
     raise ModelError(f"{problem}: give the folder that `ner-app train --out` wrote{shipped}.")
 
 
@@ -154,20 +154,23 @@ def read_model(folder: Path) -> Model:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise damaged(f"{MANIFEST} is not a model's manifest") from None
 
-    for unread in (folder / CARD, english_table()):
+    for unread in (folder / CARD, *map(shipped_table, SHIPPED_TABLES)):
         note_input(unread)
     files = {}
     for name in filter(manifest.files.__contains__, _FILES):
-        is_shared = name == _VECTORS and manifest.shares_vectors
-        files[name] = english_table().read_bytes() if is_shared else content(name)
+        is_shared = name in _TABLES and manifest.shares_vectors
+        files[name] = shipped_table(_TABLES[name]).read_bytes() if is_shared else content(name)
         if _checksum(files[name]) != manifest.files[name]:
             raise damaged(f"{name} does not match its checksum")
     try:
         vocabulary = json.loads(files[_VOCABULARY])
-        vectors = WordVectors.from_arrays(load(files[_VECTORS])) if _VECTORS in files else None
+        tables = {
+            field: WordVectors.from_arrays(load(files[name])) if name in files else None
+            for name, field in _TABLES.items()
+        }
         tokenizer = Tokenizer(load(files[_TOKENIZER]))
         model = Model(
-            lexicon=Lexicon(tokenizer, vectors=vectors, **vocabulary),
+            lexicon=Lexicon(tokenizer, **(tables | vocabulary)),
             weights=load(files[_WEIGHTS]),
             entity_hashes=load(files[_ENTITIES])["hashes"] if _ENTITIES in files else None,
             rules=rules_from_bytes(files[_RULES]) if _RULES in files else None,

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from ner_app.errors import ModelError
+from ner_app.errors import ModelError, warn
 from ner_app.features.lexicon import Lexicon
-from ner_app.features.vector_sources import load_vectors
-from ner_app.features.word_table import WordVectors
+from ner_app.features.word_table import SHIPPED_TABLES, WordVectors, load_shipped
+from ner_app.store.catalogue import earlier_versions
 from ner_app.store.folder import find_model, read_model
 from ner_app.store.model import Calibration, Model, digest
 from ner_app.system import shipped_models
 from ner_app.tasks import get_task
 from ner_app.text.tokenizer import Tokenizer
 
-_ENGLISH = "the shipped table"
+_SHIPPED = "the shipped table"
 _Packed = tuple[Model, dict[str, Any]]  # with its lexicon's fields apart
-_english = cache(load_vectors)
+_shipped = cache(load_shipped)
 
 
 class ModelHandle:
@@ -41,9 +41,9 @@ class ModelHandle:
 
     @cached_property
     def model(self) -> Model:
-        packed = self._packed
-        model = _unpack(packed) if isinstance(packed, tuple) else _read_shipped(str(packed))
-        if _identity(model) != self._identity:
+        if not isinstance(self._packed, tuple):
+            return _read_shipped(str(self._packed), self._identity)
+        if _identity(model := _unpack(self._packed)) != self._identity:
             raise ModelError("The model came from another ner-app: install one version everywhere.")
         return model
 
@@ -54,31 +54,42 @@ class ModelHandle:
         return isinstance(other, ModelHandle) and self._identity == other._identity
 
 
-def _read_shipped(name: str) -> Model:
-    return read_model(find_model(shipped_models() / name))
+def _read_shipped(name: str, identity: str) -> Model:
+    current = read_model(find_model(shipped_models() / name))
+    if _identity(current) == identity:
+        return current
+    earlier = next(
+        (m for m in map(read_model, earlier_versions(name)) if _identity(m) == identity), None
+    )
+    warn(
+        f"This pickle is of another version of {name}, which has been retrained. It "
+        f"{'keeps its old weights' if earlier else 'now answers with the installed weights'}: "
+        f"to silence this, load {name} and pickle it again."
+    )
+    return earlier or current
 
 
 def _identity(model: Model) -> str:
-    vectors = model.lexicon.vectors
-    table = [] if vectors is None else [vectors.codebooks.tobytes()]
+    table = [own.codebooks.tobytes() for own in model.lexicon.tables.values()]
     return digest([model.fingerprint.encode(), ascii(model.lexicon.words).encode(), *table])
 
 
 def _pack(model: Model) -> _Packed:
     """Tables that are worked out from others stay behind."""
     lexicon = {field.name: getattr(model.lexicon, field.name) for field in fields(Lexicon)}
-    lexicon["tokenizer"], vectors = model.lexicon.tokenizer.tables, model.lexicon.vectors
-    if vectors:
-        is_english = np.array_equal(vectors.codebooks, _english().codebooks)
-        lexicon["vectors"] = _ENGLISH if is_english else vectors.to_arrays()
+    lexicon["tokenizer"] = model.lexicon.tokenizer.tables
+    for name, table in model.lexicon.tables.items():
+        is_shipped = np.array_equal(table.codebooks, _shipped(name).codebooks)
+        lexicon[name] = _SHIPPED if is_shipped else table.to_arrays()
     return replace(model, lexicon=None), lexicon  # type: ignore[arg-type]
 
 
 def _unpack(packed: _Packed) -> Model:
     model, lexicon = packed
-    if vectors := lexicon["vectors"]:
-        vectors = _english() if vectors == _ENGLISH else WordVectors.from_arrays(vectors)
-    whole = {**lexicon, "tokenizer": Tokenizer(lexicon["tokenizer"]), "vectors": vectors}
+    whole = {**lexicon, "tokenizer": Tokenizer(lexicon["tokenizer"])}
+    for name in SHIPPED_TABLES:
+        if table := lexicon.get(name):
+            whole[name] = _shipped(name) if table == _SHIPPED else WordVectors.from_arrays(table)
     # An older pickle's settings lack those added since. Validating would change the fingerprint.
     settings = get_task(model.task).settings_class.model_construct(**vars(model.settings))
     calibration = Calibration.model_construct(**vars(model.calibration))

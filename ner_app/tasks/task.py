@@ -113,13 +113,15 @@ class LabellingTask(Task):
     own_settings: tuple[str, ...] = (
         *("dense_layers", "learned_words", "word_units", "character_units", "input_units"),
         *("extra_features", "word_dropout", "vector_dropout", "case_noise"),
+        *("subwords", "pair_units", "pair_dropout"),
     )
     #: What a model is made of, as against how it is trained: `--from` keeps these.
     architecture: tuple[str, ...] = (
         *("cell", "activation", "layers", "units", "one_direction", "dense_layers", "vectors"),
         *("split_characters", "word_units", "character_units", "input_units", "extra_features"),
-        "size",
+        *("size", "subwords", "tokenizer_version", "pair_units"),
     )
+    defaults: ClassVar[Mapping[str, object]] = {"subwords": True, "tokenizer_version": 2}
     # With far more text there is less to overfit, and more words are worth learning.
     student_defaults: ClassVar[Mapping[str, object]] = {
         "vocabulary_size": 30_000,

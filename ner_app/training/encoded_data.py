@@ -43,6 +43,13 @@ class EncodedData(ABC):
         return EncodedExample(sequence, targets)
 
     @staticmethod
+    def laid_out(
+        example: EncodedExample, share: float, emoji: np.ndarray, noise: np.random.Generator
+    ) -> EncodedExample:
+        """With the noise of the setting `layout_noise`, if the task has it."""
+        return example
+
+    @staticmethod
     @abstractmethod
     def schedule(sequences: int, tokens: int) -> tuple[int, int]:
         """The batch size and the epochs that suit this much data."""
@@ -51,6 +58,11 @@ class EncodedData(ABC):
     @abstractmethod
     def score(predictor: Any, dev: Sequence) -> float:
         """From 0 to 1; the model that is kept has the highest."""
+
+    @staticmethod
+    def raw_score(predictor: Any, dev: Sequence) -> float | None:
+        """`score` from raw text, where the examples came cut into tokens."""
+        return None
 
     @staticmethod
     def calibrate(predictor: Any, dev: Sequence) -> Calibration:

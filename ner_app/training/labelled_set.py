@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from ner_app.errors import warn
 from ner_app.features.lexicon import Lexicon
 from ner_app.formats.corpus import Corpus
 from ner_app.runtime.labeller import Labeller
@@ -18,6 +19,8 @@ from ner_app.training.encoded_data import EncodedData
 from ner_app.training.sources import described
 from ner_app.training.training_set import Predict, TrainingSet
 from ner_app.training.words import TrainingWords, choose_lexicon
+
+_RAW_TOLERANCE, _RAW_SLIPS = 0.015, 3  # in score; and in examples, for a small dev set
 
 
 class LabelledSet(TrainingSet):
@@ -47,11 +50,24 @@ class LabelledSet(TrainingSet):
         if not (self.dev_is_seen or self.dev_is_model_labelled):
             calibration = self.kind.calibrate(predict(model), self.dev)
         model = replace(model, calibration=calibration)
-        return replace(model, scores={**model.scores, "dev_score": self.score(predict(model))})
+        scores = {**model.scores, "dev_score": self.score(predictor := predict(model))}
+        if (raw := self.kind.raw_score(predictor, self.dev)) is not None:
+            scores["raw_dev_score"] = raw
+            _check_raw_score(scores["dev_score"] - raw, len(self.dev))
+        return replace(model, scores=scores)
 
     def in_batches(self, lengths: np.ndarray, assemble: Assemble, size: int, seed: int) -> Batches:
         counts = lengths if self.kind.is_per_token else np.ones_like(lengths)
         return Batches(lengths, counts, assemble, size, seed)
+
+
+def _check_raw_score(loss: float, examples: int) -> None:
+    if loss > max(_RAW_TOLERANCE, _RAW_SLIPS / examples):
+        warn(
+            f"The model scores {100 * loss:.1f} points lower on the dev set as raw text than on "
+            "its tokens, so the data is cut where raw text is not. Add the marks that it cuts at "
+            "to --split-characters, or give the model text that is already cut into tokens."
+        )
 
 
 class GoldSet(LabelledSet):
@@ -66,7 +82,7 @@ class GoldSet(LabelledSet):
         self._lengths, self._seed = np.array(list(map(len, gold.sequences))), settings.seed
         self.schedule = gold.schedule(len(self._lengths), int(self._lengths.sum()))
         self.lexicon = lexicon or choose_lexicon(gold.spelling_counts(), gold.tokenizer, settings)
-        self._words = TrainingWords(self.lexicon, gold.spellings, settings)
+        self._words = TrainingWords(self.lexicon, gold.spellings, settings, self.kind)
 
     @classmethod
     def from_corpus(

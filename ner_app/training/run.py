@@ -16,16 +16,19 @@ from ner_app.store.folder import CHECKPOINT, is_model, read_model, write_model
 from ner_app.store.model import Model, Origin
 from ner_app.system import need_tensorflow
 from ner_app.tasks.task import Task
+from ner_app.text.scripts import UNSPACED_SCRIPTS
 from ner_app.training.checkpoint import Arrays, Checkpoint, Progress
 from ner_app.training.interruption import keeping_interrupted
 from ner_app.training.output import Output
 from ner_app.training.progress import showing_bar
 from ner_app.training.rendezvous import place_in_cluster
+from ner_app.training.resuming import UNRECORDED, newer_defaults
 from ner_app.training.training_set import TrainingSet
 from ner_app.training.workers import Workers, trains_in_bfloat16
 
 log = logging.getLogger(__name__)
 _WORD_UNITS = 32, 128  # learned for each word: beside frozen vectors, and without them
+_PAIR_UNITS = 16
 _HASHED = ("data", "teachers", "model")
 
 
@@ -37,7 +40,7 @@ class Run:
     ) -> None:
         self.task, self.settings, self._output, self._out = task, settings, output, output.folder
         self.is_chief = place_in_cluster()[0] == 0
-        chosen = settings.model_dump(mode="json", exclude={"checkpoint_steps", "worker_timeout"})
+        chosen = settings.model_dump(mode="json", exclude=UNRECORDED)
         self._identity = {"task": task.name, **sources, **chosen}
         self._checkpoint = Checkpoint(Progress(self._identity))
 
@@ -81,22 +84,12 @@ class Run:
 
     def _take_up(self, checkpoint: bytes) -> None:
         self._checkpoint = Checkpoint.from_bytes(checkpoint, self._out / CHECKPOINT)
-        newer = self._newer_defaults(self._checkpoint.progress.run)
+        newer = newer_defaults(self.task, self.settings, self._checkpoint.progress.run)
         self.settings = self.settings.model_copy(update=newer)
         self._identity = {name: v for name, v in self._identity.items() if name not in newer}
 
-    def _newer_defaults(self, earlier: Mapping[str, object]) -> dict[str, object]:
-        """Settings added since that run began and left at a default now: what each was for it."""
-        tuned = self.task.default_settings({})
-        return {
-            name: field.default
-            for name, field in self.task.settings_class.model_fields.items()
-            if name in self._identity.keys() - earlier.keys()
-            and getattr(self.settings, name) in (field.default, tuned.get(name, field.default))
-        }
-
     def _changes(self, earlier: Mapping[str, object]) -> list[str]:
-        newer = self._newer_defaults(earlier)
+        newer = newer_defaults(self.task, self.settings, earlier)
         return [
             f"other {name}" if name.endswith(_HASHED) else f"{name} {was!r}, not {now!r}"
             for name in {**self._identity, **earlier}
@@ -120,8 +113,11 @@ class Run:
         chosen: dict[str, object] = {
             "batch_size": self.settings.batch_size or batch_size,
             "epochs": self.settings.epochs or math.ceil(self.settings.epoch_factor * epochs),
-            "word_units": self.settings.word_units or _WORD_UNITS[data.lexicon.vectors is None],
+            "word_units": self.settings.word_units or _WORD_UNITS[not data.lexicon.tables],
         }
+        if self.settings.pair_units is None:
+            is_unspaced = UNSPACED_SCRIPTS.intersection(data.lexicon.scripts[:1])
+            chosen["pair_units"] = _PAIR_UNITS if is_unspaced else 0
         if self.settings.precision == "bfloat16" and not trains_in_bfloat16():
             warn("This processor or GPU has no bfloat16 arithmetic, so training runs in float32.")
             chosen["precision"] = "float32"
@@ -180,6 +176,8 @@ class Run:
             score = self.task.metric.described(model.scores["dev_score"])
             if (alone := model.scores.get("network_dev_score")) is not None:
                 score += f" ({self.task.metric.as_shown(alone):.2f} without word pairs)"
+            if (raw := model.scores.get("raw_dev_score")) is not None:
+                score += f" ({self.task.metric.as_shown(raw):.2f} from raw text)"
             log.info(f"Saved epoch {model.scores['epoch']}, with dev {score}, to {self._out}")
         if place_in_cluster()[1] > 1:
             Workers().from_chief(b"saved")  # a worker that left early would bring the chief down

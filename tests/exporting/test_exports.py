@@ -39,7 +39,8 @@ print(json.dumps(answers, default=bytes.decode))
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
-    models = {cell: loaded("ner", folder / cell, cell=cell) for cell in CELL_NAMES}
+    more = {"lstm": {"has_subwords": True, "pair_units": 3}}
+    models = {c: loaded("ner", folder / c, cell=c, **more.get(c, {})) for c in CELL_NAMES}
     models["classifier"] = loaded("sentiment", folder / "classifier")
     return {
         name: (model, ner_app.export(model, folder / f"{name}-saved", serving_version=3))

@@ -36,6 +36,7 @@ def scores(model, texts, int8):
     [
         ("ner", {"layers": 3, **WIDE}),
         ("ner", {"layers": 2, "one_direction": True, "head": "softmax"}),
+        ("ner", {"has_subwords": True, "pair_units": 3}),
         ("ner", {"cell": "gru", **WIDE}),
         ("sentiment", {"pooling": "attention"}),
         ("tokens", {}),

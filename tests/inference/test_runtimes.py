@@ -44,7 +44,7 @@ def classifier(tmp_path_factory):
         ("sentiment", {"cell": "gru", "pooling": "last", "one_direction": True}),
         ("sentiment", {"cell": "gru-reset-after", "pooling": "mean", "character_units": 0}),
         ("sentiment", {"pooling": "max", "dense_layers": 1}),
-        ("sentiment", {"pooling": "attention"}),
+        ("sentiment", {"pooling": "attention", "has_subwords": True, "pair_units": 3}),
     ],
     ids=str,
 )

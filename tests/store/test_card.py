@@ -4,12 +4,11 @@ import warnings
 from dataclasses import replace
 
 import pytest
-from safetensors.numpy import load_file
 from support import SAMPLES, random_model
 
 import ner_app
 from ner_app import NerAppWarning
-from ner_app.features.word_table import WordVectors, english_table
+from ner_app.features.word_table import load_shipped
 from ner_app.store.folder import read_model, write_model
 from ner_app.store.model import Origin
 
@@ -42,7 +41,7 @@ def test_a_notice_passes_to_adapted_models_and_their_exports(licensed, tmp_path)
 
 
 def test_a_model_that_shares_the_word_table_stores_no_copy(tmp_path):
-    model, table = random_model("ner"), WordVectors.from_arrays(load_file(english_table()))
+    model, table = random_model("ner"), load_shipped("vectors")
     sharing = replace(model, lexicon=replace(model.lexicon, vectors=table))
     write_model(sharing, tmp_path / "model", shares_vectors=True)
     assert not (tmp_path / "model/vectors.safetensors").exists()

@@ -12,9 +12,10 @@ from ner_app.formats.corpus import Corpus
 from ner_app.loading import runnable
 from ner_app.tasks.classification.examples import LabelledText
 from ner_app.tasks.ner.examples import TaggedText
-from ner_app.tasks.ner.sentences import fit_tokenizer, to_sentences
+from ner_app.tasks.ner.sentences import to_sentences
 from ner_app.tasks.ner.tags import tag_names
 from ner_app.tasks.ner.training import TaggingData
+from ner_app.tasks.ner.written import fit_tokenizer
 from ner_app.text.joining import join_tokens
 from ner_app.text.spans import Span
 from ner_app.text.tokenizer import Tokenizer
@@ -90,7 +91,9 @@ def test_a_very_long_sentence_is_divided_whole():
 
 def test_the_tokenizer_follows_a_tokenised_corpus():
     def count(corpus, text):
-        return len(fit_tokenizer([tokenised(corpus.split())] * 30, "").tokens(text))
+        return len(
+            fit_tokenizer([tokenised(corpus.split())] * 30, make_settings("ner", {})).tokens(text)
+        )
 
     assert count("a well-known man - yes", "Paris-based") == 1
     assert count("a well - known man", "Paris-based") == 3

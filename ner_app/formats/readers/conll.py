@@ -12,7 +12,7 @@ from ner_app.formats.notes import quoted
 from ner_app.formats.registry import register_format
 from ner_app.formats.table import Rows, Table, numbered_columns, unique_names
 from ner_app.formats.text_file import TextFile
-from ner_app.formats.token_rows import DOCUMENT_START, is_tag
+from ner_app.formats.token_rows import DOCUMENT_START, TEXT_COMMENT, is_tag
 
 _SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio", ".bioes", ".bmes")
 _SPACES = re.compile("[ \t]+")  # str.split would also cut at a no-break space inside a token
@@ -66,7 +66,7 @@ def read(file: TextFile) -> Table:
     if sample and len(sample[0]) == width and known_names(sample[0], file.options) == 2:
         table.columns, table.has_header = unique_names(sample[0]), True
         next(line for _, line in lines if _cells(line, _has_tabs(file)) == sample[0])
-    table.rows = _rows(file, lines, width)
+    table.rows = _rows(file, lines, width, table.written)
     return table
 
 
@@ -101,12 +101,14 @@ def _usual_width(rows: list[list[str]]) -> int:
     return max(widths, key=lambda width: (widths[width], width > 1), default=1)
 
 
-def _rows(file: TextFile, lines: Iterable[tuple[int, str]], width: int) -> Rows:
+def _rows(
+    file: TextFile, lines: Iterable[tuple[int, str]], width: int, written: dict[int, str]
+) -> Rows:
     tabs = _has_tabs(file)
     blank = [""] * width
     document_start = [DOCUMENT_START] * width
     is_indexed = _is_indexed(_sample(file))
-    in_sentence = False
+    in_sentence, text = False, None
     for number, line in lines:
         cells = _cells(line, tabs)
         if not cells:
@@ -119,13 +121,16 @@ def _rows(file: TextFile, lines: Iterable[tuple[int, str]], width: int) -> Rows:
             in_sentence = False
             cells = document_start if _DOCUMENT_MARK.match(line) else blank
         elif line[0] == "#" and not in_sentence and _is_comment(line, cells, width, tabs):
+            text = TEXT_COMMENT.match(line) or text
             if not _DOCUMENT_MARK.match(line):
                 continue
             cells = document_start
         elif is_indexed and _RANGE.fullmatch(cells[0]):
             continue  # a contraction, whose words follow
         else:
-            in_sentence = True
+            if text and file.labelled:
+                written[number] = text[1].rstrip()
+            in_sentence, text = True, None
             if len(cells) != width:
                 cells = _mended(file, number, line, cells, width, tabs)
         yield number, cells

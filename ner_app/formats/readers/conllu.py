@@ -15,7 +15,7 @@ from ner_app.formats.contract import CERTAIN, ENTITIES, TEXTS, TOKEN_TAGS, Forma
 from ner_app.formats.registry import register_format
 from ner_app.formats.table import Rows, Table, numbered_columns, unique_names
 from ner_app.formats.text_file import TextFile
-from ner_app.formats.token_rows import DOCUMENT_START, is_tag, stripped_sample
+from ner_app.formats.token_rows import DOCUMENT_START, TEXT_COMMENT, is_tag, stripped_sample
 from ner_app.text.schemes import OUTSIDE
 
 COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
@@ -23,7 +23,6 @@ SENTENCE_TEXT = "sentence_text"
 _DECLARED = re.compile(r"#\s*global\.columns\s*=(.+)")
 _WORD_LINE = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){5}\t(\d+|_)(\t[^\t]*){3}")
 _NO_WORD = re.compile(r"\d+[-.]\d+")
-_TEXT = re.compile(r"#\s*text\s*= ?(.*)")
 _ATTRIBUTE = re.compile(r"[\t|](\w+)=([^\t|\r\n]*)")
 _UNFILLED = ("_", "*", "-", "")
 
@@ -81,7 +80,7 @@ def _rows(table: Table, lines: Rows, columns: list[str], keys: list[str]) -> Row
         elif line[0] == "#" and (is_indexed or len(cells) != width):
             if line.lstrip("# ").startswith("newdoc"):
                 yield number, [DOCUMENT_START] * len(table.columns)
-            elif comment := _TEXT.match(line):
+            elif comment := TEXT_COMMENT.match(line):
                 text = comment[1].rstrip()
         elif len(cells) < width or any(map(str.strip, cells[width:])):
             raise DataError(
@@ -90,6 +89,8 @@ def _rows(table: Table, lines: Rows, columns: list[str], keys: list[str]) -> Row
             )
         elif not (is_indexed and _NO_WORD.fullmatch(cells[0])):
             attributes = dict(_ATTRIBUTE.findall(f"|{cells[misc]}")) if keys else {}
+            if text and cells[0] == "1" and table.wants == ENTITIES:
+                table.written[number] = text
             more = [attributes.get(key, OUTSIDE) for key in keys] + [text] * table.labelled
             yield number, [*cells[:width], *more]
 

@@ -24,6 +24,7 @@ class TextClassification(LabellingTask):
     )
     architecture = (*LabellingTask.architecture, "pooling")
     defaults: ClassVar = {
+        **LabellingTask.defaults,
         "layers": 1,
         "units": 128,
         "word_pairs": True,

@@ -53,7 +53,9 @@ class ClassificationData(EncodedData):
                 f"{corpus.name} has {found}, and a classifier needs at least two: add examples "
                 "of another, or check --label-column."
             )
-        self.tokenizer = tokenizer or Tokenizer.build(settings.split_characters)
+        self.tokenizer = tokenizer or Tokenizer.build(
+            settings.split_characters, version=settings.tokenizer_version
+        )
         self.spellings: dict[str, int] = {}
         self.sequences, owners = [], []
         for first in range(0, len(corpus.examples), _TEXTS_AT_ONCE):

@@ -14,8 +14,17 @@ class EntityRecognition(LabellingTask):
     pipeline_tag = "token-classification"
     metric = Metric("F1", "F1 of exact spans")
     settings_class = TaggerSettings
-    own_settings = (*LabellingTask.own_settings, "head", "name_swap", "nested", "nesting_depth")
+    own_settings = (
+        *LabellingTask.own_settings,
+        *("head", "name_swap", "layout_noise", "nested", "nesting_depth"),
+    )
     architecture = (*LabellingTask.architecture, "head")
+    defaults: ClassVar = {
+        **LabellingTask.defaults,
+        "pair_units": None,
+        "pair_dropout": 0.6,
+        "layout_noise": 0.02,
+    }
     sizes: ClassVar = {
         "accurate": {"units": 192, "character_units": 96, "dropout": 0.4, "recurrent_dropout": 0.25}
     }

@@ -16,6 +16,7 @@ from ner_app.store.model import Model
 from ner_app.tasks.ner.rehearsal import RehearsalData, completed, old_readings
 from ner_app.tasks.ner.tagger import Tagger
 from ner_app.tasks.ner.training import TaggingData
+from ner_app.tasks.ner.written import with_clitics
 from ner_app.training.checkpoint import Arrays
 from ner_app.training.encoded_data import EncodedData
 from ner_app.training.labelled_set import GoldSet
@@ -35,9 +36,10 @@ class TaggerFineTuning(FineTuning):
         old, marked = self.old, {label for label, _ in labels_of(gold.examples)}
         readings, added = old_readings(gold.examples, old), sorted(marked - set(old.labels))
         self._closest = closest_labels(readings, _CLOSE_SHARE)
+        tokenizer = with_clitics(old.tokenizer, gold.examples)
         if self.replaces_labels:
             log.info(f"The model's labels are replaced by {listed(sorted(marked))}.")
-            return self.fully_marked(gold, settings, old.tokenizer)
+            return self.fully_marked(gold, settings, tokenizer)
         self._unmarked = unmarked = set() if self.all_marked else set(old.labels) - marked
         for title, labels in (
             ("New labels", added),
@@ -52,10 +54,10 @@ class TaggerFineTuning(FineTuning):
                     f"same, add --label-map {label}={same} or --replace-labels."
                 )
         if not unmarked:
-            return self.fully_marked(gold, settings, old.tokenizer, old.labels)
+            return self.fully_marked(gold, settings, tokenizer, old.labels)
         # Every noisy step costs the unmarked labels a little, so take fewer and steadier ones.
         self.least_batch_size, self.steps = 32, self.steps // 5
-        return self.partly_marked(gold, settings, old, unmarked)
+        return self.partly_marked(gold, settings, tokenizer, old, unmarked)
 
     def with_head(self, model: Model, data: GoldSet) -> Model:
         weights, hashes = model.weights, model.entity_hashes

@@ -78,7 +78,10 @@ class EntityData(TaskData[TaggedText]):
     def note_faults(
         self, examples: list[TaggedText], tokenizer: "Tokenizer", split: str, notes: Notes
     ) -> str:
-        return note_cut_spans(examples, tokenizer, split, notes)
+        from ner_app.tasks.ner.written import with_clitics
+
+        raw = [example for example in examples if example.tokens is None]
+        return note_cut_spans(raw, with_clitics(tokenizer, raw), split, notes)
 
 
 def _with_spans(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ner_app.distillation.passages import Passage
-from ner_app.distillation.soft_labels import SoftLabels, Teach, cut_runs
+from ner_app.distillation.soft_labels import SoftLabels, Teach, component_labels, cut_runs
 from ner_app.system import need_tensorflow
 from ner_app.tasks.ner import tags
 from ner_app.tasks.ner.decoding import Decoder
@@ -23,6 +23,9 @@ from ner_app.text.tokenizer import Tokenizer
 from ner_app.text.windows import SENTENCE_WINDOW
 
 if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc
+
     from ner_app.distillation.subwords import SubwordReader
 
 _SURE = 0.9  # a teacher's name is lent to gold sentences when each of its tags is this likely
@@ -34,7 +37,7 @@ class SoftTags(SoftLabels):
     fewest_labels, no_label = 1, OUTSIDE
 
     def runs(self, tokenizer: Tokenizer, text: str, given: Offsets | None = None) -> list[Offsets]:
-        return cut_runs(tokenizer.sentences(text) if given is None else [given], SENTENCE_WINDOW)
+        return cut_runs(tokenizer.sentences_of(text, given), SENTENCE_WINDOW)
 
     def from_predictor(self, model: Tagger, passages: Sequence[Passage]) -> np.ndarray:
         return model._tag_probabilities([passage.words for passage in passages])
@@ -49,6 +52,20 @@ class SoftTags(SoftLabels):
         self, scores: np.ndarray, lengths: np.ndarray, decoding: Mapping[str, np.ndarray]
     ) -> np.ndarray:
         return Decoder(decoding["transitions"]).tag_probabilities(scores, lengths)
+
+    def spacy_labels(self, pipeline: "Language") -> Iterable[str]:
+        return component_labels(pipeline, "doc.ents")
+
+    def from_spacy(self, document: "Doc", passage: Passage, labels: Sequence[str]) -> np.ndarray:
+        """spaCy gives only its best guess. An entity takes every word that it touches."""
+        starts, ends = np.array(passage.places()).T
+        numbers, free = np.full(len(starts), tags.OUTSIDE), 0
+        for entity in document.ents:
+            first = max(ends.searchsorted(entity.start_char, "right"), free)
+            if first < (end := starts.searchsorted(entity.end_char)):
+                numbers[first:end] = tags.entity_tags(labels.index(entity.label_), end - first)
+                free = end
+        return np.eye(4 * len(labels) + 1, dtype=np.float32)[numbers]
 
     def examples(
         self, labels: Sequence[str], passages: Sequence[Passage], answers: np.ndarray

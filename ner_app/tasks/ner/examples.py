@@ -1,7 +1,7 @@
 """A tagger's examples."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ner_app.formats.corpus import NOWHERE, Example, Place
@@ -18,6 +18,8 @@ class TaggedText(Example):
     tokens: Offsets | None = None
     document: str | None = None
     place: Place = NOWHERE
+    #: The source's own text, where it has one beside its tokens.
+    written: str | None = field(default=None, repr=False, compare=False)
     spare_label = OUTSIDE
 
     @property

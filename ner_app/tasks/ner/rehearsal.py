@@ -19,6 +19,7 @@ from ner_app.tasks.ner.tagger import Tagger
 from ner_app.tasks.ner.training import TaggingData
 from ner_app.text.nesting import nest, outermost
 from ner_app.text.spans import Span
+from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.training_set import Predict
 
 _FLOOR = 1e-6  # leaves a legal path, even where the old model is sure of one that the marks forbid
@@ -39,10 +40,11 @@ class RehearsalData(TaggingData):
         self,
         corpus: Corpus[TaggedText],
         settings: Settings,
+        tokenizer: Tokenizer,
         old: Tagger,
         unmarked: Collection[str],
     ) -> None:
-        super().__init__(corpus, settings, old.tokenizer, old.labels)
+        super().__init__(corpus, settings, tokenizer, old.labels)
         names = tags.tag_names(self.labels)
         becomes = [tag if tag[2:] in unmarked else "O" for tag in tags.tag_names(old.labels)]
         moves = np.equal.outer(becomes, names).astype(np.float32)
@@ -62,7 +64,7 @@ class RehearsalData(TaggingData):
         The old model takes those for names of every kind, which keeps each of its labels in use.
         """
         lexicon, count, added = old._model.lexicon, len(self.sequences), []
-        known = lexicon.vectors.words[:_COMMON_WORDS] if lexicon.vectors else lexicon.words
+        known = lexicon.common_words(_COMMON_WORDS)
         pool = [word.capitalize() for word in known if word.isalpha()]
         for row in range(count, _ENOUGH_SENTENCES if pool else 0):
             sequence, mentions = self.sequences[row % count], self._mentions[row % count]

@@ -25,6 +25,7 @@ from ner_app.tasks.ner.tagger import Tagger
 from ner_app.text.spans import Span
 
 _NAME_LENGTHS = 1, 2, 3  # the most words in each band
+_CHECKED_TEXTS, _MORE_TOKENS = 200, 1.2
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -64,6 +65,7 @@ class EntityReport(LabelReport, EntityScores):
                 f"as missed; the first is {unreachable[0]}. Train with --split-characters to cut "
                 "words there: `ner-app inspect ner` suggests the characters."
             )
+        _check_tokens(tagger, examples)
         mistakes = list(_with_gold_scores(tagger, examples, wrong))
         expected, hashes = [example.spans for example in examples], tagger._entity_hashes
         scores, kinds = score_entities(expected, predicted), Counter(m.kind for m in mistakes)
@@ -114,6 +116,18 @@ def tagged(tagger: Tagger, examples: list[TaggedText], context: bool) -> Iterato
     keys = (n if e.document is None else e.document for n, e in enumerate(examples))
     sizes = (len(list(run)) for _, run in groupby(keys))
     return chain.from_iterable(in_context(list(islice(found, size))) for size in sizes)
+
+
+def _check_tokens(tagger: Tagger, examples: list[TaggedText]) -> None:
+    """A model of the first tokenizer reads a corpus's tokens as they are, unlike raw text."""
+    some = [e for e in examples[:: len(examples) // _CHECKED_TEXTS + 1] if e.tokens]
+    if some and tagger.tokenizer.version == 1:
+        given = sum(len(e.tokens or ()) for e in some)
+        if len(tagger.tokenizer.split([e.text for e in some]).words) > _MORE_TOKENS * given:
+            warn(
+                "The model cuts raw text into many more tokens than this data has, so it will "
+                "score differently there. Train it again: new models read both alike."
+            )
 
 
 def _with_gold_scores(

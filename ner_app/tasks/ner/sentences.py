@@ -23,15 +23,6 @@ class Sentence(NamedTuple):
     mentions: list[Mention]
 
 
-def fit_tokenizer(examples: Sequence[TaggedText], split_characters: str) -> Tokenizer:
-    """A tokenizer that follows a tokenised corpus in the two habits that vary most."""
-    words = [e.text[start:end] for e in examples for start, end in e.tokens or ()]
-    by_character = sum(len(word) > 1 for word in words) < 0.002 * len(words)
-    hyphenated = sum("-" in word[1:-1] and word.replace("-", "").isalpha() for word in words)
-    hyphens_apart = words.count("-") > max(20, 3 * hyphenated)
-    return Tokenizer.build(split_characters + "-" * hyphens_apart, by_character)
-
-
 def to_sentences(examples: Sequence[TaggedText], tokenizer: Tokenizer) -> Iterator[Sentence]:
     unreachable = []
     for example in examples:
@@ -50,7 +41,7 @@ def placed_sentences(
     example: TaggedText, tokenizer: Tokenizer
 ) -> Iterator[tuple[Sentence, Offsets]]:
     """Each sentence, with where its tokens lie in the text."""
-    sentences = tokenizer.sentences(example.text) if example.tokens is None else [example.tokens]
+    sentences = tokenizer.sentences_of(example.text, example.tokens)
     tokens = [token for sentence in sentences for token in sentence]
     mentions = _mentions(example, tokens)
     firsts = [mention.first for mention in mentions]

@@ -38,8 +38,8 @@ def span_scores(tagger: "Tagger", examples: Sequence[TaggedText]) -> Iterator[fl
 def _probabilities(tagger: "Tagger", examples: Sequence[TaggedText]) -> np.ndarray:
     words, lengths, runs = list[str](), list[int](), list[Run | None]()
     for example in examples:
-        text, given = example.text, example.tokens
-        sentences = tagger.tokenizer.sentences(text) if given is None else [given]
+        text = example.text
+        sentences = tagger.tokenizer.sentences_of(text, example.tokens)
         tokens = list(chain.from_iterable(sentences))
         firsts, lasts = ({t[side]: n for n, t in enumerate(tokens, len(words))} for side in (0, 1))
         for start, end, label in example.spans:

@@ -1,10 +1,13 @@
 """What changes entities after the network: steps that each take documents and give documents."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 from ner_app.rules.rule import VETO, Match
 from ner_app.tasks.ner.context import in_context
 from ner_app.tasks.ner.results import Document, Entity
+from ner_app.text.scripts import has_unspaced
 
 Step = Callable[[list[Document]], list[Document]]
 
@@ -25,6 +28,22 @@ def add_matches(matches: Sequence[Sequence[Match]]) -> Step:
         return documents
 
     return step
+
+
+def widen_to_tokens(documents: list[Document]) -> list[Document]:
+    """Tokens that were given stay whole, but for Chinese and the like, whose words are a guess."""
+    for document in documents:
+        tokens, text, found = document.tokens or (), document.text, document.entities
+        places = [(e.start, e.end) for e in found]
+        for number, entity in enumerate(found):
+            start = tokens[bisect_right(tokens, entity.start, key=itemgetter(0)) - 1][0]
+            end = tokens[bisect_left(tokens, entity.end, key=itemgetter(1))][1]
+            if (start, end) == places[number] or has_unspaced(text[start:end]):
+                continue
+            others = places[max(number - 1, 0) : number] + places[number + 1 : number + 2]
+            if not any(a < end and start < b for a, b in others):  # "Oslo-Bergen" stays two
+                entity.start, entity.end, entity.text = start, end, text[start:end]
+    return documents
 
 
 def vote(documents: list[Document]) -> list[Document]:

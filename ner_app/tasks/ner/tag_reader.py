@@ -45,6 +45,7 @@ def tagged_texts(sentences: Iterable[Sentence], table: Table, tag_column: str) -
         (text, offsets), kept = join_cells(tokens, table, numbers, by_character)
         # Tuples, because the garbage collector would go through lists again and again.
         example = TaggedText(text, [], tuple(offsets), document, table.place(numbers[0]))
+        example.written = table.written.get(numbers[0])
         pending.append(_Pending(example, tuple(cells), _packed(numbers), kept))
 
     tag_names = table.options.label_names() or table.class_names.get(tag_column, [])

@@ -24,7 +24,7 @@ from ner_app.tasks.ner.constraints import Constraints, constrain
 from ner_app.tasks.ner.decoding import Decoder, Found
 from ner_app.tasks.ner.results import Document, Entity
 from ner_app.tasks.ner.span_scores import run_probabilities, span_scores
-from ner_app.tasks.ner.steps import Step, add_matches, keep, vote
+from ner_app.tasks.ner.steps import Step, add_matches, keep, vote, widen_to_tokens
 from ner_app.tasks.ner.tables import Documents
 from ner_app.text import windows
 from ner_app.text.spans import Tokenised
@@ -115,7 +115,9 @@ class Tagger(Labeller):
     def _tokenised(self, texts: list[Any]) -> tuple[list[Document], Tokens]:
         """Documents with no entities yet. The texts are all raw or all tokenised."""
         if isinstance(texts[0], Tokenised):
-            return [Document(text, [], given) for text, given in texts], given_tokens(texts)
+            own = zip(texts, self.tokenizer.refined(texts), strict=True)
+            tokens = given_tokens([Tokenised(given.text, cut) for given, cut in own])
+            return [Document(text, [], given) for text, given in texts], tokens
         return [Document(text, []) for text in texts], self.tokenizer.split(texts)
 
     def _tag(self, documents: list[Document], tokens: Tokens, steps: list[Step]) -> list[Document]:
@@ -128,6 +130,8 @@ class Tagger(Labeller):
             steps = [add_matches(matches), *steps]
         if tokens.words:
             self._add_entities(documents, tokens, constraints)
+        if documents[0].tokens is not None and not constraints:
+            steps = [widen_to_tokens, *steps]
         for step in steps:
             documents = step(documents)
         for document in documents:

@@ -14,10 +14,12 @@ from ner_app.settings import Settings
 from ner_app.store.model import Calibration, Model
 from ner_app.tasks.ner import tags
 from ner_app.tasks.ner.examples import TaggedText
+from ner_app.tasks.ner.layout_noise import laid_out
 from ner_app.tasks.ner.results import span_of
 from ner_app.tasks.ner.scores import entity_hash
-from ner_app.tasks.ner.sentences import fit_tokenizer, to_sentences
+from ner_app.tasks.ner.sentences import to_sentences
 from ner_app.tasks.ner.tagger import Tagger
+from ner_app.tasks.ner.written import as_written, fit_tokenizer
 from ner_app.text.nesting import depths
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.encoded_data import EncodedData, EncodedExample
@@ -30,6 +32,7 @@ _CLEAR_GAIN = 0.004  # in dev F1: any less may be noise
 
 class TaggingData(EncodedData):
     is_per_token, reliable_dev_size = True, 300
+    laid_out = staticmethod(laid_out)
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class TaggingData(EncodedData):
         tokenizer: Tokenizer | None = None,
         kept_labels: Sequence[str] = (),
     ) -> None:
-        self.tokenizer = tokenizer or fit_tokenizer(corpus.examples, settings.split_characters)
+        self.tokenizer = tokenizer or fit_tokenizer(corpus.examples, settings)
         self.spellings: dict[str, int] = {}
         self._name_swap = settings.name_swap
         self.sequences, self._mentions = [], []
@@ -112,6 +115,12 @@ class TaggingData(EncodedData):
         """seqeval's strict micro F1, counted directly, as it is needed after every epoch."""
         verdicts = [right for _, right in _judged(predictor, dev)]
         return 2 * sum(verdicts) / max(len(verdicts) + sum(len(e.spans) for e in dev), 1)
+
+    @staticmethod
+    def raw_score(predictor: Tagger, dev: Sequence[TaggedText]) -> float | None:
+        if all(example.tokens is None for example in dev):
+            return None
+        return TaggingData.score(predictor, list(map(as_written, dev)))
 
     @staticmethod
     def calibrate(predictor: Tagger, dev: Sequence[TaggedText]) -> Calibration:

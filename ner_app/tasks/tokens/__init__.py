@@ -10,6 +10,7 @@ class TokenClassification(LabellingTask):
     metric = Metric("accuracy", "the share of tokens with the right label")
     # A token's label rests mostly on the word itself, so words get more and context gets less.
     defaults: ClassVar = {
+        **LabellingTask.defaults,
         "units": 64,
         "input_units": 128,
         "character_units": 128,

@@ -37,7 +37,7 @@ class TokenTrainingData(EncodedData):
                 f"Every token of {corpus.name} has the label {self.labels[0]!r}, so there is "
                 "nothing to learn: choose another column with --label-column."
             )
-        self.tokenizer = tokenizer or _fitted_tokenizer(corpus, settings.split_characters)
+        self.tokenizer = tokenizer or _fitted_tokenizer(corpus, settings)
         self.spellings: dict[str, int] = {}
         self.sequences, self._targets = [], []
         numbers = {label: number for number, label in enumerate(self.labels)}
@@ -69,11 +69,11 @@ class TokenTrainingData(EncodedData):
         return Calibration(temperature=fit_temperature(logits[gold >= 0], gold[gold >= 0]))
 
 
-def _fitted_tokenizer(corpus: Corpus[LabelledTokens], split_characters: str) -> Tokenizer:
+def _fitted_tokenizer(corpus: Corpus[LabelledTokens], settings: Settings) -> Tokenizer:
     written = [e.written for e in corpus.examples if e.written]
     if 2 * len(written) < len(corpus.examples):
         written = [e.written or as_likely_written(e.words) for e in corpus.examples]
-    tokenizer = learn_tokenizer(written, split_characters)
+    tokenizer = learn_tokenizer(written, settings.split_characters, settings.tokenizer_version)
     some = written[:: len(written) // _CHECKED_SENTENCES + 1]
     gold = {(n, *token) for n, sentence in enumerate(some) for token in sentence.tokens}
     cut = tokenizer.split([sentence.text for sentence in some])

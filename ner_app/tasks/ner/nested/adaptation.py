@@ -17,6 +17,7 @@ from ner_app.tasks.ner.results import Document, Entity, span_of
 from ner_app.tasks.ner.settings import TaggerSettings
 from ner_app.tasks.ner.tagger import Tagger
 from ner_app.text.nesting import depths, nest, outermost
+from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.checkpoint import Arrays
 from ner_app.training.encoded_data import EncodedData
 
@@ -26,6 +27,7 @@ class NestedRehearsalData(NestedTaggingData, RehearsalData):
         self,
         corpus: Corpus[TaggedText],
         settings: TaggerSettings,
+        tokenizer: Tokenizer,
         old: Tagger,
         unmarked: Collection[str],
     ) -> None:
@@ -35,7 +37,7 @@ class NestedRehearsalData(NestedTaggingData, RehearsalData):
             _with_inner(example, document, unmarked)
             for example, document in zip(corpus.examples, documents, strict=True)
         ]
-        super().__init__(replace(corpus, examples=examples), settings, old, unmarked)
+        super().__init__(replace(corpus, examples=examples), settings, tokenizer, old, unmarked)
 
 
 def _with_inner(example: TaggedText, document: Document, labels: Collection[str]) -> TaggedText:

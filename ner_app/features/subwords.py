@@ -1,0 +1,82 @@
+"""Frozen subword vectors. Their sum gives any word of any language a vector."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ner_app.features.feature import WordFeature, Words
+from ner_app.features.frozen_vectors import decoded, table_layer
+from ner_app.features.lexicon import Lexicon
+from ner_app.features.subword_table import INSIDE, LONGEST_SUBWORD, MOST_SUBWORDS, subword_ids
+from ner_app.features.word_table import WordVectors
+from ner_app.runtime.onnx_file import FLOAT
+from ner_app.settings import Settings
+
+if TYPE_CHECKING:
+    import keras
+    import tensorflow as tf
+
+    from ner_app.exporting.graph_text import GraphWords
+    from ner_app.runtime.onnx_file import ModelGraph
+    from ner_app.store.model import Model
+
+
+class Subwords(WordFeature):
+    name, shape = "subword_ids", (MOST_SUBWORDS,)
+    description = (
+        "From the folded word's start, 1 + the place in `subwords` of the longest match, again and "
+        f"again, with `{INSIDE}` before all but the first. A character with no match gives 0, and "
+        "0 pads on the right"
+    )
+
+    def is_used(self, settings: Settings, lexicon: Lexicon) -> bool:
+        return lexicon.subwords is not None
+
+    def encode(self, lexicon: Lexicon, words: Words) -> np.ndarray:
+        return subword_ids(_table(lexicon), words.folded)
+
+    def lookup(self, lexicon: Lexicon, words: GraphWords) -> tf.Tensor:
+        import tensorflow as tf
+
+        table, sizes = words.table_of(_table(lexicon).words), tf.range(1, LONGEST_SUBWORD + 1)
+        lengths = tf.strings.length(words.folded, unit="UTF8_CHAR")
+        repeated = tf.repeat(words.folded[:, None], LONGEST_SUBWORD, axis=1)
+        start, ids, zeros = tf.zeros_like(lengths), [], tf.zeros_like(repeated, tf.int32)
+        for number in range(MOST_SUBWORDS):
+            # TensorFlow refuses a start at a word's end, so a finished word rereads a letter.
+            at = tf.minimum(start, lengths - 1)[:, None] + zeros
+            parts = tf.strings.substr(repeated, at, sizes + zeros, "UTF8_CHAR")
+            fits = tf.cast(start[:, None] + sizes <= lengths[:, None], tf.int32)
+            found = table.lookup(INSIDE + parts if number else parts) * fits
+            size = tf.maximum(tf.reduce_max(sizes * tf.sign(found), axis=1), 1)
+            ids.append(tf.gather(found, size - 1, batch_dims=1))
+            start += size
+        return tf.stack(ids, axis=1)
+
+    def layer(self, model: Model, policy: str) -> keras.Layer:
+        from ner_app.layers.words import QuantizedEmbeddingBag
+
+        return table_layer(QuantizedEmbeddingBag, _table(model.lexicon), "subwords", policy)
+
+    def onnx(self, graph: ModelGraph) -> str:
+        """Only the subwords that are there are decoded, since most places hold padding."""
+        table, ids = _table(graph.model.lexicon), self.ids(graph)
+        is_known = graph("Greater", ids, np.int32(0))
+        places = graph("Transpose", graph("NonZero", is_known))
+        codes = graph("GatherND", graph.rows_of(table.codes, self.name, *self.shape), places)
+        width = table.codebooks.shape[0] * table.codebooks.shape[2]
+        counts = graph("ReduceSum", graph("Cast", is_known, to=FLOAT), [1])
+        zeros = graph("Mul", counts, np.zeros(width, np.float32))
+        owners = graph("Slice", places, [0], [1], [1])
+        sums = graph("ScatterND", zeros, owners, decoded(graph, table, codes), reduction="add")
+        return graph("Div", sums, graph("Sqrt", graph("Max", counts, np.float32(1))))
+
+    def dropout(self, settings: Settings) -> float:
+        return settings.vector_dropout
+
+
+def _table(lexicon: Lexicon) -> WordVectors:
+    assert lexicon.subwords
+    return lexicon.subwords
