@@ -35,7 +35,7 @@ test: $(INSTALLED)
 
 test-slow: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[teachers,spark]' \
-		label-studio-sdk schemathesis uv
+		label-studio-sdk schemathesis spacy uv
 	$(BIN)/pytest -m slow
 
 # Runs each notebook again, and saves it with its outputs.

@@ -21,6 +21,14 @@ class Passage(NamedTuple):
         own = text[tokens[0][0] : tokens[-1][1]]
         return cls(text_key(own), own, [text[start:end] for start, end in tokens])
 
+    def places(self) -> Offsets:
+        """Where its words lie in its text."""
+        found, end = [], 0
+        for word in self.words:
+            start = self.text.index(word, end)
+            found.append((start, end := start + len(word)))
+        return found
+
 
 def text_key(text: str) -> int:
     same = sameness(text).encode(errors="replace")

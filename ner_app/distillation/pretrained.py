@@ -101,6 +101,6 @@ def _fetching(name: str) -> Iterator[None]:
         yield
     except Exception as error:  # the hub's client raises many unrelated kinds
         raise ModelError(
-            f"The teacher {name} is no model's folder here, and no Hugging Face model of "
-            f"that name could be loaded ({type(error).__name__}): check the name."
+            f"The teacher {name} is no model's folder or installed spaCy pipeline, and no Hugging "
+            f"Face model of that name could be loaded ({type(error).__name__}): check the name."
         ) from error

@@ -72,6 +72,12 @@ def open_teacher(
         if options.fine_tune:
             raise SettingsError("--fine-tune is for Hugging Face teachers: use `train --from`.")
         return OwnTeacher(task, str(given), given if isinstance(given, Predictor) else load(given))
+    from ner_app.distillation.spacy_teacher import SpacyTeacher, pipeline_folder
+
+    if folder := pipeline_folder(given):
+        if options.fine_tune:
+            raise SettingsError("--fine-tune is for Hugging Face teachers: leave it out.")
+        return SpacyTeacher(task, given, folder)
     name = os.path.expanduser(given)  # noqa: PTH111
     config, head = _hugging_face_config(given), soft_labels(task).hugging_face_head
     classes = config.architectures or ["bare encoder"]
@@ -93,7 +99,8 @@ def _hugging_face_config(given: str | Path) -> "PretrainedConfig":
     if not (find_spec("transformers") and find_spec("torch")):
         raise ModelError(
             f"The teacher {given} is no ner-app model's folder. If it is a Hugging Face model, "
-            "run `pip install '.[teachers]'` in ner-app's clone first."
+            "run `pip install '.[teachers]'` in ner-app's clone first. If it is a spaCy pipeline, "
+            "install that."
         )
     from ner_app.distillation.pretrained import fetch_config
 
@@ -102,12 +109,14 @@ def _hugging_face_config(given: str | Path) -> "PretrainedConfig":
 
 def task_of_teachers(given: Sequence[Predictor | str | Path]) -> str:
     """That of the first which says what its task is, or else ""."""
+    from ner_app.distillation.spacy_teacher import pipeline_folder
+
     for one in given:
         if isinstance(one, Predictor):
             return one.task
         if names_a_model(one):
             return read_model(find_model(one)).task
-        if problem := _hugging_face_config(one).problem_type:
+        if problem := not pipeline_folder(one) and _hugging_face_config(one).problem_type:
             for task in TASKS.values():
                 if task.soft_labels and task.soft_labels.hugging_face_problem == problem:
                     return task.name
@@ -128,5 +137,5 @@ class OwnTeacher(Teacher):
 
 
 def model_size(model: Model) -> int:
-    table = model.lexicon.vectors.codes.nbytes if model.lexicon.vectors else 0
+    table = sum(own.codes.nbytes for own in model.lexicon.tables.values())
     return table + sum(weight.nbytes for weight in model.weights.values())

@@ -1,12 +1,12 @@
 """A teacher's probabilities of each text's classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from ner_app.distillation.passages import Passage
-from ner_app.distillation.soft_labels import SoftLabels, Teach, cut_runs
+from ner_app.distillation.soft_labels import SoftLabels, Teach, component_labels, cut_runs
 from ner_app.errors import SettingsError
 from ner_app.scoring.classes import score_classes
 from ner_app.settings import Settings
@@ -18,7 +18,12 @@ from ner_app.text.tokenizer import Tokenizer
 from ner_app.text.windows import TEXT_WINDOW
 
 if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc
+
     from ner_app.distillation.subwords import SubwordReader
+
+_FLOOR = 1e-9  # spaCy gives a text with no words no score for any class
 
 
 class SoftClasses(SoftLabels):
@@ -42,6 +47,13 @@ class SoftClasses(SoftLabels):
         self, reader: "SubwordReader", outputs: Sequence[str], passages: Sequence[Passage]
     ) -> np.ndarray:
         return reader.classify([passage.text for passage in passages])
+
+    def spacy_labels(self, pipeline: "Language") -> Iterable[str]:
+        return component_labels(pipeline, "doc.cats")
+
+    def from_spacy(self, document: "Doc", passage: Passage, labels: Sequence[str]) -> np.ndarray:
+        scores = np.array([[document.cats[label] for label in labels]], np.float32) + _FLOOR
+        return scores / scores.sum()
 
     def examples(
         self, labels: Sequence[str], passages: Sequence[Passage], answers: np.ndarray

@@ -1,13 +1,13 @@
 """A teacher's probabilities of each token's labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ner_app.distillation.passages import Passage
-from ner_app.distillation.soft_labels import SoftLabels, Teach, cut_runs
+from ner_app.distillation.soft_labels import SoftLabels, Teach, component_labels, cut_runs
 from ner_app.tasks.tokens.examples import LabelledTokens
 from ner_app.tasks.tokens.tagger import TokenTagger
 from ner_app.text.joining import join_tokens
@@ -16,6 +16,9 @@ from ner_app.text.tokenizer import Tokenizer
 from ner_app.text.windows import SENTENCE_WINDOW
 
 if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc
+
     from ner_app.distillation.subwords import SubwordReader
 
 _FLOOR = 1e-9  # a word that the teacher cannot read has no probabilities, and gets equal ones
@@ -35,6 +38,16 @@ class SoftTokenLabels(SoftLabels):
     ) -> np.ndarray:
         found = reader.tag([passage.words for passage in passages]) + _FLOOR
         return found / found.sum(axis=1, keepdims=True)
+
+    def spacy_labels(self, pipeline: "Language") -> Iterable[str]:
+        return component_labels(pipeline, "token.tag")
+
+    def from_spacy(self, document: "Doc", passage: Passage, labels: Sequence[str]) -> np.ndarray:
+        """A word takes the tag of spaCy's token that holds its first character."""
+        firsts = [start for start, _ in passage.places()]
+        holders = np.searchsorted([token.idx for token in document], firsts, "right") - 1
+        found = np.equal.outer([document[int(n)].tag_ for n in holders], labels) + _FLOOR
+        return (found / found.sum(axis=1, keepdims=True)).astype(np.float32)
 
     def examples(
         self, labels: Sequence[str], passages: Sequence[Passage], answers: np.ndarray

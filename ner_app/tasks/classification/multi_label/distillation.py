@@ -22,6 +22,8 @@ from ner_app.tasks.classification.multi_label.scores import score_sets
 from ner_app.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
+    from spacy.tokens import Doc
+
     from ner_app.distillation.subwords import SubwordReader
 
 
@@ -60,6 +62,9 @@ class SoftLabelSets(SoftClasses):
         self, scores: np.ndarray, lengths: np.ndarray, decoding: Mapping[str, np.ndarray]
     ) -> np.ndarray:
         return sigmoid(scores)
+
+    def from_spacy(self, document: "Doc", passage: Passage, labels: Sequence[str]) -> np.ndarray:
+        return np.array([[document.cats[label] for label in labels]], np.float32)
 
     def examples(
         self, labels: Sequence[str], passages: Sequence[Passage], answers: np.ndarray
