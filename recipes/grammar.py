@@ -7,7 +7,7 @@ capitals, and `<name:PER>` labels it. `{a/b}` is one of a and b, and `~` is a di
 
 import re
 
-_SLOT = re.compile(r"<([A-Za-z_]+)(?::([A-Z]+))?>")
+_SLOT = re.compile(r"<([A-Za-z_]+)(?::([A-Z_]+))?>")
 _CHOICE = re.compile(r"\{([^{}]*)\}")
 
 

@@ -4,11 +4,15 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from ner_app.adaptation.fine_tuning import extended, transferred
 from ner_app.config import make_settings
+from ner_app.formats.corpus import Corpus
 from ner_app.store.folder import CARD, read_model, write_model
 from ner_app.store.model import Origin
 from ner_app.system import shipped_models, start_tensorflow
 from ner_app.tasks import get_task
+from ner_app.tasks.ner.training import TaggingData
+from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.labelled_set import GoldSet
 from ner_app.training.output import Output
 from ner_app.training.run import Run
@@ -30,8 +34,8 @@ def settings(task, recipe, changes):
     return make_settings(task, changes, recipe / "settings.toml")
 
 
-def train(task, encoded, corpus, dev, settings, out):
-    """A run that was killed goes on from its checkpoint."""
+def train(task, encoded, corpus, dev, settings, out, start=None):
+    """`start` is a model whose weights it begins with. A killed run goes on from its checkpoint."""
     output = Output(out, resume=True, overwrite=True)
     run = Run(get_task(task), {"data": fingerprint(corpus)}, settings, output)
     tokens = sum(map(len, encoded.sequences))
@@ -43,9 +47,21 @@ def train(task, encoded, corpus, dev, settings, out):
     out.mkdir(parents=True, exist_ok=True)
     if run.begin():
         data = GoldSet(encoded, dev, settings)
+        if start:
+            data = GoldSet(encoded, dev, settings, extended(start.lexicon, data.lexicon))
+            sources["Started from"] = f"its first release, which had {start.origin.sources['Data']}"
         data.sources = sources
         start_tensorflow()
-        run.save(run.train(run.prepare(data), data))
+        model = run.prepare(data)
+        if start:
+            model = replace(model, weights=transferred(start, data.lexicon))
+        run.save(run.train(model, data))
+
+
+def train_tagger(examples, dev, settings, out, tokenizer=None):
+    corpus = Corpus(examples, out.name)
+    tokenizer = tokenizer or Tokenizer.build(settings.split_characters)
+    train("ner", TaggingData(corpus, settings, tokenizer), corpus, dev, settings, out)
 
 
 def ship(trained, name):

@@ -4,11 +4,11 @@ import random
 import sys
 from pathlib import Path
 
-from ner_app.formats.corpus import Corpus
-from ner_app.tasks.ner.training import TaggingData
 from recipes import plain_text, shipping
 from recipes.en_ner import annotated, written
-from recipes.en_ner.sentences import taught, to_example
+from recipes.en_ner.teacher import taught_twice
+from recipes.plain_text import rich_in_names, up_to
+from recipes.sentences import to_example
 
 _HELD_OUT = 1200  # of Re-DocRED's sentences, which lie in the order of their articles
 
@@ -16,8 +16,8 @@ _HELD_OUT = 1200  # of Re-DocRED's sentences, which lie in the order of their ar
 def gather(corpora):
     """The training sentences by source, and the dev sentences."""
     noise, articles = random.Random(0), plain_text.wikipedia(corpora)
-    found = taught(plain_text.rich_in_names(plain_text.news(corpora), 200_000, 16))
-    found += taught(plain_text.rich_in_names(articles, 400_000, 7))
+    found = taught_twice(up_to(300_000, rich_in_names(plain_text.news(corpora), 30)))
+    found += taught_twice(up_to(400_000, rich_in_names(articles, 7)))
     conventions, grammar = annotated.Conventions(found, articles), written.grammar(found, noise)
     encyclopedia = annotated.encyclopedia(corpora, conventions)
     dev = encyclopedia[-_HELD_OUT:]
@@ -26,7 +26,8 @@ def gather(corpora):
     sources = {
         "taught": found,
         "encyclopedia": encyclopedia[:-_HELD_OUT],
-        "informal": annotated.web(corpora, conventions) + annotated.tweets(corpora, conventions),
+        "web": annotated.web(corpora, conventions),
+        "tweets": annotated.tweets(corpora, conventions),
         "comments": written.comments(corpora, grammar, conventions),
         "nameless": written.without_names(articles, conventions),
         "invented": written.from_templates(grammar),
@@ -48,10 +49,9 @@ def mixed(sources):
 
 
 def train(sources, dev, out, **changes):
-    corpus = Corpus(list(map(to_example, mixed(sources))), "en-ner")
     settings = shipping.settings("ner", Path(__file__).parent, changes)
-    dev = list(map(to_example, dev))
-    shipping.train("ner", TaggingData(corpus, settings), corpus, dev, settings, out)
+    examples, dev = (list(map(to_example, some)) for some in (mixed(sources), dev))
+    shipping.train_tagger(examples, dev, settings, out)
 
 
 if __name__ == "__main__":

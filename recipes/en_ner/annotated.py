@@ -5,8 +5,9 @@ from collections import Counter
 
 from ner_app.formats.reading import read
 from ner_app.tasks.ner.sentences import Mention, Sentence
-from recipes.en_ner.sentences import from_examples, taught
+from recipes.en_ner.teacher import taught
 from recipes.plain_text import Wikigold
+from recipes.sentences import from_examples
 
 _TITLES = set("mr mrs ms miss dr prof sir lord lady president senator the".split())
 _NATIONALITY_ENDINGS = tuple("an ans ish ese i is ch ek eks ss ic on ons ab abs im ims et".split())
@@ -18,7 +19,7 @@ _NO_NAMES = {
 
 
 class Conventions:
-    """`found` are sentences labelled by BERT, which follows CoNLL. `plain` have no labels."""
+    """`found` are sentences labelled by BERT, which follows CoNLL. `plain` are texts."""
 
     def __init__(self, found, plain):
         uses, as_misc = Counter(), Counter()
@@ -32,7 +33,7 @@ class Conventions:
             for word, times in as_misc.items()
             if times >= max(2, uses[word] / 3) and word.endswith(_NATIONALITY_ENDINGS)
         }
-        spelt = Counter(word for words in plain for word in words[1:])
+        spelt = Counter(word for text in plain for word in text.split()[1:])
         self.ordinary = {w for w, times in spelt.items() if 2 * times > spelt[w.capitalize()]}
         self.ordinary |= _NO_NAMES
 
@@ -77,7 +78,9 @@ def encyclopedia(corpora, conventions):
     files = [corpora / f"redocred/{split}.conll" for split in ("dev", "test")]
     examples, held_out = read("ner", files).examples, Wikigold(corpora)
     pairs = list(zip(examples, from_examples(examples), strict=True))
-    shared = {example.document for example, (words, _) in pairs if held_out.has("", [words])}
+    shared = {
+        example.document for example, (words, _) in pairs if held_out.has("", " ".join(words))
+    }
     return [
         conventions.applied(
             Sentence(words, [m for m in mentions if not "".join(words[m.first : m.end]).islower()])

@@ -7,54 +7,27 @@ from pathlib import Path
 
 from ner_app.formats.reading import read
 from ner_app.tasks.ner.sentences import Sentence
-from recipes.en_ner.sentences import joined
-from recipes.grammar import Grammar, read_lists
-from recipes.plain_text import sentences_of
+from recipes.grammar import Grammar
+from recipes.plain_text import words_of
+from recipes.templates import lists_for, tokenised
 
-_COUNTS = {"table": 16_000, "everyday": 5_000, "two_uses": 6_000}
+_COUNTS = {
+    "table": 16_000,
+    "line": 7_000,
+    "hyphens": 3_000,
+    "not_names": 2_500,
+    "everyday": 5_000,
+    "two_uses": 6_000,
+}
 _NAMELESS = 2500
 _SMALL_WORDS = set("a an the and or but of in on at to for by with as from 's n't".split())
-_FIRM_ENDINGS = set(
-    "Inc Inc. Corp Corp. Ltd Ltd. Group Company Bank Airlines Motors Corporation".split()
-)
 
 
 def grammar(found, noise):
     """`found` are labelled sentences, whose names fill out the lists."""
-    lists = read_lists(*sorted(Path(__file__).parent.glob("*.txt")))
-    mined = _mined_names(found)
-    # Half of the clubs are well known; the rest teach that any name can be one.
-    lists["club"] *= len(mined["club"]) // len(lists["club"]) or 1
-    lists["person"] *= len(mined["person"]) // 8
-    for name, entries in mined.items():
-        lists[name] = lists.get(name, []) + entries
+    lists = lists_for(Path(__file__).parent, found)
     lists["compound"] = _compounds(found)
     return Grammar(lists, noise)
-
-
-def _mined_names(sentences):
-    kinds = ("person", "given", "surname", "place", "group", "company", "club", "nationality")
-    mined = {kind: Counter() for kind in kinds}
-    for words, mentions in sentences:
-        about_clubs = not {"club", "football", "footballer", "loan"}.isdisjoint(words)
-        for first, end, label in mentions:
-            name = words[first:end]
-            if len(name) > 4 or not all(w[0].isupper() and w[-1] != "-" for w in name):
-                continue
-            text = " ".join(name)
-            if label == "PER" and len(name) > 1:
-                mined["person"][text] += 1
-                mined["given"][name[0]] += 1
-                mined["surname"][name[-1]] += 1
-            elif label == "LOC" and len(name) < 3 and words[first - 1] == "in":
-                mined["place"][text] += 1
-            elif label == "ORG":
-                kind = "club" if about_clubs and "League" not in name else "group"
-                mined["company" if name[-1] in _FIRM_ENDINGS else kind][text] += 1
-            elif label == "MISC" and re.fullmatch(r"\w+(an|ish|ese|nch|tch|i|ss)", text):
-                mined["nationality"][text] += 1
-    least = {"nationality": 15, "given": 3}
-    return {k: [n for n, times in mined[k].items() if times >= least.get(k, 1)] for k in kinds}
 
 
 def _compounds(sentences):
@@ -79,16 +52,7 @@ def _compounds(sentences):
 
 
 def from_templates(grammar):
-    return [_tokenised(grammar.pieces(name)) for name, n in _COUNTS.items() for _ in range(n)]
-
-
-def _tokenised(pieces):
-    merged = []
-    for text, label in pieces:
-        if merged and not label and not merged[-1][1]:
-            text = merged.pop()[0] + text
-        merged.append((text, label))
-    return joined(([w for run in sentences_of(text) for w in run], label) for text, label in merged)
+    return [tokenised(grammar.pieces(name)) for name, n in _COUNTS.items() for _ in range(n)]
 
 
 def comments(corpora, grammar, conventions):
@@ -101,13 +65,13 @@ def comments(corpora, grammar, conventions):
             pieces = [(first, None)]
             for after in rest:
                 pieces += [(grammar.text("someone"), "PER"), (after, None)]
-            (named if rest else plain).append(_tokenised(pieces))
+            (named if rest else plain).append(tokenised(pieces))
     return named + plain[: len(named)]
 
 
 def without_names(plain, conventions):
     """The teacher saw only sentences that are rich in names. These restore the balance."""
-    nameless = (words for words in plain if _has_no_name(" ".join(words), conventions))
+    nameless = (words_of(text) for text in plain if _has_no_name(text, conventions))
     return [Sentence(words, []) for words in islice(nameless, _NAMELESS)]
 
 

@@ -6,46 +6,80 @@ from pathlib import Path
 
 import numpy as np
 
-from ner_app.distillation.passages import Passage
-from ner_app.distillation.soft_labels import tempered
+import ner_app
 from ner_app.formats.corpus import Corpus
 from ner_app.formats.options import ReadOptions
 from ner_app.formats.reading import read
+from ner_app.store.folder import read_model
+from ner_app.system import shipped_models
 from ner_app.tasks.classification.examples import LabelledText
 from ner_app.tasks.classification.training import ClassificationData
-from recipes import plain_text, shipping, teaching
-from recipes.en_sentiment.texts import Writer, restaurant_reviews
+from recipes import plain_text, shipping
+from recipes.en_sentiment import everyday, teachers
+from recipes.en_sentiment.texts import LABELS, Writer, restaurant_reviews
 
-LABELS = ("negative", "neutral", "positive")
-_TEMPERATURE = 2.0
+# The first release learned from more of DistilBERT's labels. It is the start, and is rehearsed.
+FIRST = shipped_models() / "earlier/en-sentiment-1"
+_REHEARSED = {
+    "restaurants": 0.25,
+    "comments": 0.4,
+    "criticism": 0.3,
+    "reworded": 0.3,
+    "single words": 0.3,
+}
 
 
 def gather(corpora, wikipedia, news):
     """The texts by source."""
-    writer = Writer(random.Random(0))
+    noise = random.Random(0)
+    writer = Writer(noise)
+    grammar = writer.grammar
     sources = {
+        "sentences": everyday.real_sentences(corpora, grammar),
         "restaurants": list(restaurant_reviews(corpora)),
         "comments": list(writer.comments(corpora)),
-        "web": list(writer.web_reviews(corpora)),
         "reception": list(writer.reception(wikipedia)),
-        "facts": [*writer.facts(wikipedia, 7000), *writer.facts(news[::7], 2500)],
+        "facts": [*writer.facts(wikipedia, 3500), *writer.facts(news, 1500)],
         "written facts": list(writer.written_facts(3000)),
         "single words": list(writer.single_words()),
-        "criticism": list(writer.criticism(36_000)),
+        "criticism": list(writer.criticism(28_000)),
     }
-    real = sources["reception"] * 2 + sources["restaurants"][::3] + sources["web"]
+    real = sources["reception"] + sources["restaurants"][::4]
     sources["reworded"] = list(writer.reworded([text for text in real if text.neutral < 0.25]))
-    sources["opinions"] = list(writer.opinions(26_000))
+    sources["opinions"] = list(writer.opinions(20_000))
+    said = [everyday.of_class(*pair) for pair in everyday.written(grammar, 0)]
+    events = [everyday.of_class(*pair) for pair in everyday.written(grammar, 2500)]
+    sources["written"] = [
+        t._replace(text=everyday.as_typed(t.text, noise)) for t in said * 4 + events
+    ]
+    clear = [
+        t
+        for t in sources["sentences"]
+        if t.neutral > 0.7 or (t.neutral < 0.1 and abs(t.positive - 0.5) > 0.45)
+    ]
+    bodies = [
+        *said * 8,
+        *events,
+        *clear,
+        *sources["opinions"][::10],
+        *sources["written facts"][::3],
+    ]
+    sources["letters"] = list(everyday.letters(bodies, grammar, noise, 8000))
+    short = [body for body in bodies if body.text.count(" ") < 10]
+    sources["emoji"] = list(everyday.with_emoji(short, grammar, noise, 14_000))
     return sources
 
 
-def targets(texts):
-    """`[texts, LABELS]`. The teacher knows no neutral class, so it only shares out the rest."""
+def targets(texts, rehearsed):
+    """`[texts, LABELS]`. DistilBERT knows no neutral class, so it only shares out the rest."""
     neutral, positive, trust = np.array([(t.neutral, t.positive or 0, t.trust) for t in texts]).T
-    if trust.min() < 1:
-        passages = [Passage(0, t.text, t.text.split()) for t in texts]
-        judged = tempered(teaching.probabilities("sentiment", passages), _TEMPERATURE)[:, 1]
-        positive = trust * positive + (1 - trust) * judged
+    asked = np.flatnonzero(trust < 1)
+    judged = teachers.positive_shares([texts[row].text for row in asked])
+    positive[asked] += (1 - trust[asked]) * (judged - positive[asked])
+    if rehearsed:
+        old = [result.probabilities for result in ner_app.load(FIRST).pipe(t.text for t in texts)]
+        leans = np.array([p["positive"] / (p["positive"] + p["negative"]) for p in old])
+        positive += rehearsed * (leans - positive)
     return np.column_stack([(1 - neutral) * (1 - positive), neutral, (1 - neutral) * positive])
 
 
@@ -74,12 +108,14 @@ def dev_set(corpora):
     options = ReadOptions(label_column="review_majority", label_map=stars)
     reviews = read("sentiment", corpora / "cebab/dev.json", options).examples
     comments = read("sentiment", corpora / "goemotions/dev.csv").examples[:1000]
-    return [example for example in reviews + comments if example.label in LABELS]
+    options = ReadOptions(text_column="sentence", label_column="gold_label")
+    hard = read("sentiment", corpora / "dynasent/round1_dev.jsonl.gz", options).examples
+    return [example for example in reviews + comments + hard if example.label in LABELS]
 
 
 def train(corpora, sources, out, **changes):
     texts = [text.text for some in sources.values() for text in some]
-    shares = np.concatenate([targets(some) for some in sources.values()])
+    shares = np.concatenate([targets(some, _REHEARSED.get(name)) for name, some in sources.items()])
     joined, their_shares = zip(*long_reviews(texts, shares, 1200), strict=True)
     texts, shares = [*texts, *joined], np.vstack([shares, their_shares])
     examples = [
@@ -88,7 +124,7 @@ def train(corpora, sources, out, **changes):
     corpus = Corpus(examples, "en-sentiment")
     settings = shipping.settings("sentiment", Path(__file__).parent, changes)
     encoded = Graded(corpus, settings, shares)
-    shipping.train("sentiment", encoded, corpus, dev_set(corpora), settings, out)
+    shipping.train("sentiment", encoded, corpus, dev_set(corpora), settings, out, read_model(FIRST))
 
 
 if __name__ == "__main__":

@@ -10,11 +10,12 @@ from ner_app.formats.reading import read
 from recipes.en_sentiment.vocabulary import mined_lists
 from recipes.grammar import Grammar, read_lists
 
+LABELS = ("negative", "neutral", "positive")
 _ABOUT_WORKS = re.compile(
     r"\b(review(s|er|ers|ed|ing)?|critics?|praised?|praising|criticized|criticised|"
     r"consensus|call(ed|ing) (it|the)|describ\w+ (it|the)|wrote that|rated|film is)\b"
 )
-_QUOTED = re.compile(r'" ([^"]{25,}?) "')
+_QUOTED = re.compile(r'(?<!\S)"([^"]{25,}?)"')
 
 
 class Text(NamedTuple):
@@ -25,12 +26,12 @@ class Text(NamedTuple):
 
 
 def restaurant_reviews(corpora):
-    """Each vote of three stars counts as mostly neutral."""
+    """A vote of three stars is as often a mixed opinion as none."""
     for row in json.loads(gzip.decompress((corpora / "cebab/train.json.gz").read_bytes())):
         votes = [row["review_label_distribution"].get(str(stars), 0) for stars in range(1, 6)]
         low, middle, high = sum(votes[:2]), votes[2], sum(votes[3:])
-        trust = 0.85 * (low + high) / sum(votes)
-        yield Text(row["description"], 0.85 * middle / sum(votes), high / max(low + high, 1), trust)
+        positive = (high + 0.1) / (low + high + 0.2)
+        yield Text(row["description"], 0.6 * middle / sum(votes), positive, 1.0)
 
 
 class Writer:
@@ -39,7 +40,7 @@ class Writer:
     def __init__(self, noise):
         lists = read_lists(*sorted(Path(__file__).parent.glob("*.txt")))
         lists |= mined_lists(lists)
-        self._noise, self._lists, self._grammar = noise, lists, Grammar(lists, noise)
+        self._noise, self._lists, self.grammar = noise, lists, Grammar(lists, noise)
         self._judging = {*lists["adjective"][:900], *lists["noun"][:250], *lists["adverb"][:80]}
         kinds = ("adjective", "noun", "verb", "adverb")
         self._kinds = {word: kind for kind in kinds for word in lists[kind][:1200]}
@@ -53,21 +54,13 @@ class Writer:
         for example in read("sentiment", corpora / "goemotions/train.csv").examples:
             text = example.text.replace("[NAME]", self._noise.choice(["Sam", "Alex", "Maria"]))
             if example.label == "neutral":
-                yield Text(text, 0.35 if self._judges(text) else 0.65)
-            else:
-                yield Text(text, 0.05, float(example.label == "positive"), 0.5)
-
-    def web_reviews(self, corpora):
-        content = (corpora / "uner_en_ewt/train.iob2").read_text(encoding="utf-8")
-        for genre, text in re.findall(r"# sent_id = (\w+).*\n# text = (.*)", content):
-            if genre == "reviews":
-                yield Text(text, 0.05 if self._judges(text) else 0.25)
-            elif genre == "email" and not self._judges(text):
-                yield Text(text, 0.75)
+                yield from [Text(text, 0.65, 0.4, 1.0)] * (not self._judges(text))
+            elif not re.search(r"(?i)\bthank", text):  # the corpus takes all thanks for praise
+                yield Text(text, 0.1, 0.95 if example.label == "positive" else 0.05, 1.0)
 
     def reception(self, wikipedia):
         """What critics said, as Wikipedia quotes and reports it."""
-        for sentence in map(" ".join, wikipedia):
+        for sentence in wikipedia:
             is_review = _ABOUT_WORKS.search(sentence)
             quotes = [q for q in _QUOTED.findall(sentence) if q.count(" ") > 3 and not q.istitle()]
             for quote in quotes:
@@ -77,11 +70,13 @@ class Writer:
                 yield Text(sentence, 0.3)
 
     def facts(self, sentences, count):
-        plain = (text for text in map(" ".join, sentences) if not self._judges(text))
-        yield from (Text(text, 0.92) for text, _ in zip(plain, range(count), strict=False))
+        plain = (text for text in sentences if not self._judges(text))
+        yield from (
+            Text(text, 0.92, 0.5, 1.0) for text, _ in zip(plain, range(count), strict=False)
+        )
 
     def written_facts(self, count):
-        return (Text(self._grammar.text("fact"), 0.95, 0.5, 0.5) for _ in range(count))
+        return (Text(self.grammar.text("fact"), 0.95, 0.5, 1.0) for _ in range(count))
 
     def opinions(self, count):
         for pro, con in (("good", "bad"), ("bad", "good")):
@@ -96,7 +91,7 @@ class Writer:
                 yield Text(grammar.text("opinion"), 0.02, float(pro == "good"), 1.0)
 
     def criticism(self, count):
-        return (Text(self._grammar.text("criticism"), 0.05) for _ in range(count))
+        return (Text(self.grammar.text("criticism"), 0.05) for _ in range(count))
 
     def single_words(self):
         """Each word in short frames, which shows what the teacher makes of it."""
@@ -110,7 +105,7 @@ class Writer:
 
         def swapped(found):
             kind = self._kinds.get(found[0].lower())
-            return self._grammar.text(kind) if kind and self._noise.random() < 0.6 else found[0]
+            return self.grammar.text(kind) if kind and self._noise.random() < 0.6 else found[0]
 
         for original in texts:
             text = re.sub(r"[A-Za-z-]+", swapped, original.text)
