@@ -83,7 +83,10 @@ def extended(old: Lexicon, new: Lexicon) -> Lexicon:
     log.info(f"Added {len(words) - len(old.words):,} words to the vocabulary.")
     characters = "".join(sorted({*old.characters, *new.characters}))
     scripts = list(dict.fromkeys([*old.scripts, *new.scripts]))
-    languages = sorted({*old.languages, *new.languages}) if old.languages and new.languages else []
+    is_multilingual = old.subwords and not old.languages
+    languages = (
+        [] if is_multilingual or not new.languages else sorted({*old.languages, *new.languages})
+    )
     return replace(new, words=words, characters=characters, scripts=scripts, languages=languages)
 
 

@@ -60,7 +60,8 @@ def other_language(text: str, known: Sequence[str] = ()) -> str | None:
     if len(text) > _SAMPLES * _SAMPLED_CHARACTERS:
         starts = range(0, len(text), len(text) // _SAMPLES + 1)
         text = " ".join(text[start : start + _SAMPLED_CHARACTERS] for start in starts)
-    if foreign.isdisjoint(text.lower().split()):
+    chunks = set(text.lower().split())
+    if 3 * len(foreign & chunks) <= len(own & chunks):  # settles nearly every text, and quickly
         return None
     plain = Counter(_plain_words(text))
     hits = {

@@ -30,7 +30,11 @@ class EntityRecognition(LabellingTask):
     }
     student_defaults: ClassVar = {**LabellingTask.student_defaults, "word_dropout": 0.15}
     # A model that knows much already moves gently, and learns the words that it lacks.
-    fine_tuning_defaults: ClassVar = {"learning_rate": 0.002, "learned_words": "missing"}
+    fine_tuning_defaults: ClassVar = {
+        "learning_rate": 0.002,
+        "learned_words": "missing",
+        "layout_noise": 0,
+    }
     evaluation_options = ("context",)
     tag_options = ("types", "per_entity", "counts")
     takes_rules = True
