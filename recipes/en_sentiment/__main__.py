@@ -47,6 +47,10 @@ def gather(corpora, wikipedia, news):
     real = sources["reception"] + sources["restaurants"][::4]
     sources["reworded"] = list(writer.reworded([text for text in real if text.neutral < 0.25]))
     sources["opinions"] = list(writer.opinions(20_000))
+    return with_everyday(sources, grammar, noise)
+
+
+def with_everyday(sources, grammar, noise):
     said = [everyday.of_class(*pair) for pair in everyday.written(grammar, 0)]
     events = [everyday.of_class(*pair) for pair in everyday.written(grammar, 2500)]
     sources["written"] = [
@@ -64,7 +68,7 @@ def gather(corpora, wikipedia, news):
         *sources["opinions"][::10],
         *sources["written facts"][::3],
     ]
-    sources["letters"] = list(everyday.letters(bodies, grammar, noise, 8000))
+    sources["letters"] = list(everyday.letters(bodies, grammar, noise, 11_000))
     short = [body for body in bodies if body.text.count(" ") < 10]
     sources["emoji"] = list(everyday.with_emoji(short, grammar, noise, 14_000))
     return sources
