@@ -15,6 +15,8 @@ OPINIONS = {"great": 0.4, "fine": 0.1, "awful": -0.3}
 
 
 class WordTokenizer:
+    version = 2
+
     def tokens(self, text):
         return [found.span() for found in re.finditer(r"[\w#]+|\S", text)]
 

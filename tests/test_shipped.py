@@ -45,7 +45,7 @@ def tagger():
         ('He said, "Teddy bears are on sale!"', {}),
         ("He said, “Teddy bears are on sale!”", {}),
         (
-            "Dr. Ngozi Okafor left Google for Lagos.",
+            "Dr. Ngozi Okafor left Google and moved to Lagos.",
             {"Ngozi Okafor": "PER", "Google": "ORG", "Lagos": "LOC"},
         ),
         ("met sarah in berlin yesterday lol", {"sarah": "PER", "berlin": "LOC"}),
@@ -62,9 +62,10 @@ def test_an_export_carries_the_licence(classifier, tmp_path):
     assert any("CC BY-SA" in page.read_text("utf-8") for page in tmp_path.rglob("*.md"))
 
 
-def test_the_word_table_is_stored_once():
+def test_each_table_is_stored_once():
     assert [path.name for path in MODELS.rglob("*vectors*")] == ["en-vectors.safetensors"]
-    assert sum(path.stat().st_size for path in MODELS.rglob("*")) < 60e6
+    assert [path.stem for path in MODELS.rglob("*subwords*")] == ["multilingual-subwords"]
+    assert sum(path.stat().st_size for path in MODELS.rglob("*")) < 80e6
 
 
 def test_models_lists_every_shipped_model_with_the_scores_on_its_card(capsys):

@@ -76,6 +76,7 @@ def test_a_student_learns_from_text_alone_and_never_from_its_dev_set(teacher, mo
     assert student.scores["f1"] > 0.95 and "teacher_f1" not in student.scores
 
 
+@pytest.mark.slow
 def test_a_broken_run_repeats_no_labelling_and_ends_as_an_unbroken_one(
     teacher, tmp_path, monkeypatch, caplog
 ):

@@ -64,6 +64,7 @@ def as_results(model, texts, outputs):
             yield Classification(text, label, found["score"], shares if label else {})
 
 
+@pytest.mark.slow
 def test_saved_models_work_with_tensorflow_alone(exported):
     job = json.dumps([(str(path), BATCHES) for _, path in exported.values()])
     answers = json.loads(

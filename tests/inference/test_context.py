@@ -5,6 +5,7 @@ import pytest
 from support import run
 
 import ner_app
+from ner_app.system import shipped_models
 from ner_app.errors import NerAppWarning, SettingsError
 from ner_app.tasks.ner.context import in_context
 from ner_app.tasks.ner.results import Document, Entity
@@ -33,13 +34,14 @@ def test_only_a_person_votes_for_their_last_word(label, expected):
 
 
 def test_tagging_votes_within_a_text_and_before_the_least_score_applies(capsys):
-    tagger, text = ner_app.load("en-ner"), f"{SURE} {SURE} {DOUBTFUL}"
+    fixed = shipped_models() / "earlier/en-ner-1"  # whose scores no retraining will move
+    tagger, text = ner_app.load(fixed), f"{SURE} {SURE} {DOUBTFUL}"
     alone = tagger(text).entities[2]
     assert alone.label != "PER"
     found = tagger(text, alone.score + 0.01, context=True).entities
     assert [e.label for e in found] == ["PER"] * 3
     assert list(tagger.pipe([SURE, DOUBTFUL], context=True))[1].entities[0].label == alone.label
-    run("tag", "--context", text)
+    run("tag", "--model", fixed, "--context", text)
     assert "[Jordan](PER" in capsys.readouterr().out
 
 

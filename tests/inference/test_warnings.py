@@ -20,6 +20,35 @@ def test_each_text_in_an_unseen_script_says_so_among_many_that_are_not(name):
     assert chinese.to_record()["warnings"] == chinese.warnings != []
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("en-ner", "他住在北京。", "--model zh-ner"),
+        (
+            "en-ner",
+            "Sie wohnt mit ihrer Familie in der Nähe von Köln.",
+            "German.*--model multi-ner",
+        ),
+        (
+            "en-entities",
+            "Il habite à Lyon avec sa femme et ses enfants.",
+            "French.*--model multi-ner",
+        ),
+        ("zh-ner", "She lives in Leeds with her family.", "English.*--model en-ner"),
+        ("multi-ner", "他住在北京。", "--model zh-ner"),
+        ("en-ner", "田中さんは東京に住んでいます。", "ner-app train ner"),
+        (
+            "en-sentiment",
+            "La comida estaba muy fría y el servicio fue lento.",
+            "Spanish.*ner-app train",
+        ),
+    ],
+)
+def test_a_text_in_another_language_names_the_model_that_can_read_it(name, text, advice):
+    with pytest.warns(NerAppWarning, match=advice):
+        assert ner_app.load(name)(text).warnings
+
+
 @pytest.mark.parametrize("texts", [["Ada flew to Oslo.", "Bob works at IBM."], ["Ada flew."]])
 def test_sentences_given_as_tokens_are_pointed_to_pipe(texts):
     with pytest.warns(NerAppWarning, match="`pipe`"):

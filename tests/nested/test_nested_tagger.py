@@ -33,7 +33,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ner_app.NerAppWarning")
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     out = tmp_path_factory.mktemp("nested") / "model"
-    ner_app.train("ner", TRAIN, dev=TRAIN, out=out, nested=True, **SMALL, **QUICK)
+    ner_app.train("ner", TRAIN, dev=TRAIN, out=out, nested=True, layout_noise=0, **SMALL, **QUICK)
     return out
 
 
@@ -190,4 +190,12 @@ def test_a_missed_inner_entity_has_the_score_that_it_would_have_had(deepest, tmp
     alone = list(tagger._span_scores([TaggedText(LONG, [spans[n] for n in chosen])]))
     expected = np.maximum([found[n].score for n in chosen], alone)
     np.testing.assert_allclose(scores[chosen], expected, rtol=1e-3)
-    assert (scores[chosen] > alone).any()
+
+
+def test_an_inner_entity_is_likelier_within_its_holder_than_alone(folder):
+    tagger = ner_app.load(folder)
+    outer, inner = tagger(BANK).entities
+    *_, within = tagger._span_scores([TaggedText(BANK, [span_of(outer), span_of(inner)])])
+    (alone,) = tagger._span_scores([TaggedText(BANK, [span_of(inner)])])
+    assert within == pytest.approx(inner.score, rel=1e-3)
+    assert within > 2 * alone

@@ -13,6 +13,8 @@ from support import run
 
 import ner_app
 from ner_app.config import make_settings
+from ner_app.loading import _unpickled
+from ner_app.system import shipped_models
 from ner_app.tasks import get_task
 
 
@@ -104,3 +106,26 @@ def test_a_command_that_relied_on_the_defaults_still_names_its_run():
         defaults = get_task(case["task"]).student_defaults if case["is_student"] else None
         settings = make_settings(case["task"], case["given"], defaults=defaults)
         assert_holds(settings.model_dump(), case["settings"], tolerance=0, place=case["task"])
+
+
+def test_a_pickle_of_a_shipped_model_says_that_it_was_retrained_and_keeps_its_answers(expected):
+    _unpickled.cache_clear()
+    with pytest.warns(ner_app.NerAppWarning, match="en-ner, which has been retrained"):
+        model = pickle.loads(Path("pickled-models/en-ner.pickle").read_bytes())
+    assert_holds(usage.answers(model), expected["models"]["en-ner"])
+
+
+def test_a_pickle_of_an_unknown_version_gets_the_installed_weights():
+    current = ner_app.load("en-sentiment")
+    content = pickle.dumps(current).replace(current._reopening[1][0]._identity.encode(), b"0" * 16)
+    with pytest.warns(ner_app.NerAppWarning, match="installed weights"):
+        assert usage.answers(pickle.loads(content)) == usage.answers(current)
+
+
+def test_a_run_from_a_shipped_model_goes_on_from_the_weights_that_it_began_with(tmp_path):
+    earlier = shipped_models() / "earlier/en-sentiment-1"
+    options = {"out": tmp_path / "run", "epochs": 1, "resume": True}
+    begun = ner_app.train("sentiment", "sentiment.csv", from_model=earlier, **options)
+    with pytest.warns(ner_app.NerAppWarning, match="retrained since this run began"):
+        again = ner_app.train("sentiment", "sentiment.csv", from_model="en-sentiment", **options)
+    assert usage.answers(again) == usage.answers(begun)

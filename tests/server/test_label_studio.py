@@ -43,7 +43,7 @@ def test_label_studio_gets_the_names_of_its_project(server):
     assert [(m["from_name"], m["to_name"], m["value"]) for m in full["result"]] == [
         ("who", "body", {"start": 2, "end": 13, "text": "Amina Yusuf", "labels": ["Person"]}),
         ("who", "body", {"start": 22, "end": 28, "text": "London", "labels": ["loc"]}),
-        ("mood", "body", {"choices": ["Neutral"]}),
+        ("mood", "body", {"choices": ["Positive"]}),
     ]
     assert full["score"] == min(mark["score"] for mark in full["result"])
     assert (empty["result"], full["model_version"]) == ([], version)

@@ -29,6 +29,7 @@ def test_the_card_warns_of_the_vocabulary_and_keeps_names_as_text(licensed):
 
 
 @pytest.mark.filterwarnings("ignore:With under 300 examples")
+@pytest.mark.slow
 def test_a_notice_passes_to_adapted_models_and_their_exports(licensed, tmp_path):
     child = tmp_path / "child"
     ner_app.train("ner", SAMPLES / "ner/dev.conll", from_model=licensed, epochs=1, out=child)

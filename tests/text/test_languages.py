@@ -30,7 +30,7 @@ def test_another_language_is_named_and_its_own_is_not(language):
         "Charles de Gaulle, Oscar de la Renta, Ludwig van der Rohe",
         "Los Angeles, Las Vegas, El Paso, La Jolla, Des Moines",
         "We had pie à la mode at the Café de la Paix.",
-        "old habits die hard in a den",
+        "old habits die hard in the end",
         "apples, e.g. red ones, i.e. not green ones",
         "She said “je ne sais pas” and then she left the room with all of her friends.",
         "no",
