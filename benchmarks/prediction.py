@@ -91,8 +91,8 @@ def scores(task, corpora):
     return found
 
 
-def median_rates(systems, turns):
-    """Words a second. Each system is a function and its texts."""
+def median_rates(systems, turns, size=lambda text: len(text.split())):
+    """Words a second, or what `size` counts. Each system is a function and its texts."""
     rates = {name: [] for name in systems}
     for run, texts in systems.values():
         run(texts[: peers.BATCH])
@@ -101,7 +101,7 @@ def median_rates(systems, turns):
             start = time.perf_counter()
             run(texts)
             seconds = time.perf_counter() - start
-            rates[name].append(sum(len(text.split()) for text in texts) / seconds)
+            rates[name].append(sum(map(size, texts)) / seconds)
     return {name: statistics.median(found) for name, found in rates.items()}
 
 

@@ -24,8 +24,10 @@ CORPORA = {
     "sst2": ("train_phrases.txt", "dev.txt", "test.txt"),
     "sst5": ("train.txt", "dev.txt", "test.txt"),
     "waimai_10k": ("train.csv", None, None),
+    "online_shopping_10_cats": ("train.csv.gz", None, None),
     "imdb": ("train.jsonl.gz", None, "test.jsonl.gz"),
 }
+CHINESE = "waimai_10k", "online_shopping_10_cats"
 
 
 def hold_out_a_tenth(path):
@@ -80,7 +82,7 @@ def main(corpora, *names):
             parts[:2] = split_dev(parts[0], seed=0)[:2]
         print(
             f"| {name} | {100 * found['accuracy']:.2f} | {100 * network_alone(name, parts[2]):.2f} "
-            f"| {100 * baseline(*parts, by_character=corpus == 'waimai_10k'):.2f} "
+            f"| {100 * baseline(*parts, by_character=corpus in CHINESE):.2f} "
             f"| {found['calibration_error']:.3f} | {found['minutes']:.1f} "
             f"| {found['megabytes']:,.0f} |",
             flush=True,

@@ -1,9 +1,10 @@
 """The shipped models by domain, beside BERT, spaCy, DistilBERT and VADER.
 
     python benchmarks/shipped.py CORPORA_FOLDER ner en-ner test SPACY_MODEL
-    python benchmarks/shipped.py CORPORA_FOLDER sentiment en-sentiment test
+    python benchmarks/shipped.py CORPORA_FOLDER entities en-entities test SPACY_MODEL
+    python benchmarks/shipped.py CORPORA_FOLDER sentiment en-sentiment test peers
 
-With `dev` for `test`, it scores our model alone on the dev sets, for choosing a recipe.
+Without the last argument it scores our model alone, and with `dev` for `test`, on the dev sets.
 """
 
 import re
@@ -24,7 +25,8 @@ from ner_app.formats.reading import read
 from ner_app.scoring.classes import score_classes
 from ner_app.tasks.ner.distillation import SoftTags
 from ner_app.tasks.ner.scores import score_entities
-from ner_app.text.spans import Span, Tokenised
+from ner_app.text.spans import Span
+from ner_app.text.tokenizer import Tokenizer
 
 THREE, FOUR = {"PER", "ORG", "LOC"}, {"PER", "ORG", "LOC", "MISC"}
 # Other corpora's and spaCy's types, as CoNLL's.
@@ -33,6 +35,7 @@ TYPES = {
     **{"PERSON": "PER", "GPE": "LOC", "FAC": "LOC"},
     **dict.fromkeys(["NORP", "EVENT", "LANGUAGE", "WORK_OF_ART", "PRODUCT", "LAW"], "MISC"),
 }
+_BARE_NAME = re.compile(r"(?:[Tt]he )?(.+?)(?: ['’]s)?", re.DOTALL)
 
 
 def teacher(task, name):
@@ -94,21 +97,46 @@ def spacy_tagger(name):
     return tag
 
 
+def our_spans(tagger, examples):
+    documents = tagger.pipe(example.as_given for example in examples)
+    return [[Span(e.start, e.end, e.label) for e in d.entities] for d in documents]
+
+
+def f1(system, examples, types):
+    sides = [e.spans for e in examples], system(examples)
+    kept = ([counted(*p, types) for p in zip(examples, side, strict=True)] for side in sides)
+    return score_entities(*kept).f1
+
+
+def eighteen_types(corpora, tagger, split, spacy_model=None):
+    """OntoNotes as it is; and other corpora's three types, without OntoNotes' `the` and `'s`."""
+    systems = {"Ours": partial(our_spans, tagger)}
+    systems |= {"spaCy": spacy_tagger(spacy_model)} if spacy_model else {}
+
+    def trimmed(system, examples):
+        for example, spans in zip(examples, system(examples), strict=True):
+            inner = (
+                _BARE_NAME.fullmatch(example.text, start, end).span(1) for start, end, _ in spans
+            )
+            yield [(*places, span[2]) for places, span in zip(inner, spans, strict=True)]
+
+    examples = read("ner", corpora / f"ontonotes5/{split}.conll.gz").examples
+    gold = [example.spans for example in examples]
+    found = ([[Span(*span) for span in own] for own in s(examples)] for s in systems.values())
+    scores = [score_entities(gold, own) for own in found]
+    rows = [("OntoNotes", [own.f1 for own in scores])]
+    rows += [(label, [own.labels[label].f1 for own in scores]) for label in tagger.labels]
+    for name, some, _ in entity_sets(corpora, split):
+        rows.append((name, [f1(partial(trimmed, s), some, THREE) for s in systems.values()]))
+    table(systems, rows)
+
+
 def tagging(corpora, tagger, split, spacy_model=None):
-    def ours(examples):
-        documents = tagger.pipe(Tokenised(e.text, e.tokens) for e in examples)
-        return [[(e.start, e.end, e.label) for e in d.entities] for d in documents]
-
-    systems = {"Ours": ours}
-    if split == "test":
-        bert = teacher("ner", "dslim/bert-base-NER")
-        systems["BERT"] = partial(SoftTags().spans, bert, bert.labels, tagger.tokenizer)
+    systems = {"Ours": partial(our_spans, tagger)}
+    if spacy_model:
+        bert, as_given = teacher("ner", "dslim/bert-base-NER"), Tokenizer.build(version=1)
+        systems["BERT"] = partial(SoftTags().spans, bert, bert.labels, as_given)
         systems["spaCy"] = spacy_tagger(spacy_model)
-
-    def f1(system, examples, types):
-        sides = [e.spans for e in examples], system(examples)
-        kept = ([counted(*p, types) for p in zip(examples, side, strict=True)] for side in sides)
-        return score_entities(*kept).f1
 
     sets = entity_sets(corpora, split)
     table(systems, ((name, [f1(s, *rest) for s in systems.values()]) for name, *rest in sets))
@@ -138,17 +166,20 @@ def sentiment_sets(corpora, split):
     yield "SST-2", examples(f"sst2/{split}.txt", labels="negative,positive")
     yield "CEBaB", examples(f"cebab/{split}.json", label_column="review_majority", label_map=stars)
     yield "GoEmotions", examples(f"goemotions/{split}.csv")
+    for number in 1, 2:
+        columns = {"text_column": "sentence", "label_column": "gold_label"}
+        yield f"DynaSent {number}", examples(f"dynasent/round{number}_{split}.jsonl.gz", **columns)
     reviews = f"imdb/{'test' if split == 'test' else 'train'}.jsonl.gz"
     yield "IMDB, every 49th", examples(reviews, label_map="neg=negative,pos=positive")[::49]
 
 
-def classifying(corpora, classifier, split):
+def classifying(corpora, classifier, split, peers=None):
     def ours(texts):
         probabilities = (result.probabilities for result in classifier.pipe(texts))
         return [p["positive"] > p["negative"] for p in probabilities]
 
     systems = {"Ours": ours}
-    if split == "test":
+    if peers:
         from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
         vader = SentimentIntensityAnalyzer().polarity_scores
@@ -162,14 +193,17 @@ def classifying(corpora, classifier, split):
         polar = gold != "neutral"
         texts = [text for text, wanted in zip(texts, polar, strict=True) if wanted]
         right = [np.equal(s(texts), gold[polar] == "positive").mean() for s in systems.values()]
-        macro_f1 = np.nan if polar.all() else score_classes(gold.tolist(), called).macro_f1
-        return [*right, (np.array(called)[polar] == "neutral").mean(), macro_f1]
+        recalls = [np.mean(np.array(called)[gold == label] == label) for label in set(gold)]
+        three = [score_classes(gold.tolist(), called).macro_f1, np.mean(recalls)]
+        neutral = (np.array(called)[polar] == "neutral").mean()
+        return [*right, neutral, *([np.nan] * 2 if polar.all() else three)]
 
-    columns = [*systems, "Called neutral", "Three-class macro F1"]
+    columns = [*systems, "Called neutral", "Three-class macro F1", "Mean recall"]
     table(columns, ((name, figures(some)) for name, some in sentiment_sets(corpora, split)))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     corpora, task, model, *rest = sys.argv[1:]
-    {"ner": tagging, "sentiment": classifying}[task](Path(corpora), ner_app.load(model), *rest)
+    kinds = {"ner": tagging, "entities": eighteen_types, "sentiment": classifying}
+    kinds[task](Path(corpora), ner_app.load(model), *rest)
