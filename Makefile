@@ -37,6 +37,7 @@ test-slow: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[teachers,spark]' \
 		label-studio-sdk schemathesis spacy uv
 	$(BIN)/pytest -m slow
+	$(MAKE) demo
 
 # Runs each notebook again, and saves it with its outputs.
 notebooks: $(INSTALLED)
