@@ -5,8 +5,8 @@ import pytest
 from support import run
 
 import ner_app
-from ner_app.system import shipped_models
 from ner_app.errors import NerAppWarning, SettingsError
+from ner_app.system import shipped_models
 from ner_app.tasks.ner.context import in_context
 from ner_app.tasks.ner.results import Document, Entity
 
