@@ -7,6 +7,7 @@
 
 CoNLL-2002's Spanish and Dutch are read from the folder that $CONLL2002 names, with their published
 file names. spaCy's German needs `de_core_news_lg`, and traditional script needs `opencc`.
+`python -m recipes.multi_ner CORPORA_FOLDER pt sv en` makes a model that saw no German.
 """
 
 import gzip

@@ -1,4 +1,7 @@
-"""Rebuild models/multi-ner: python -m recipes.multi_ner CORPORA_FOLDER"""
+"""Rebuild models/multi-ner: python -m recipes.multi_ner CORPORA_FOLDER [LANGUAGE]...
+
+With languages named, it learns from those alone and ships nothing: the model is for measuring.
+"""
 
 import random
 import sys
@@ -35,7 +38,7 @@ def _sample(examples, count):
     return sorted(examples, key=lambda e: noise.expovariate(3 if e.spans else 1))[:count]
 
 
-def gather(corpora, languages=tuple(FILES)):
+def gather(corpora, languages):
     """The training sentences and the dev examples.
 
     The teacher learns from no German, so that a model which never saw that can be measured.
@@ -67,6 +70,12 @@ def train(sentences, dev, out, **changes):
     shipping.train_tagger(list(map(to_example, sentences)), dev, settings, out, tokenizer)
 
 
+def main(corpora, *languages):
+    out = shipping.RUNS / "-".join(["multi-ner", *languages])
+    train(*gather(Path(corpora), languages or tuple(FILES)), out)
+    if not languages:
+        shipping.ship(out, "multi-ner")
+
+
 if __name__ == "__main__":
-    train(*gather(Path(sys.argv[1])), shipping.RUNS / "multi-ner")
-    shipping.ship(shipping.RUNS / "multi-ner", "multi-ner")
+    main(*sys.argv[1:])
