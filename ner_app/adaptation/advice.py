@@ -25,4 +25,6 @@ def _closest(model: Model) -> ShippedModel | None:
     able = [shipped for shipped in catalogue() if shipped.task == family]
     if native := [shipped for shipped in able if languages & {*shipped.languages}]:
         return max(native, key=lambda shipped: len({*model.labels} & {*shipped.labels}))
+    if "LATIN" not in lexicon.scripts[:1]:  # no shipped model is known to carry over to others
+        return None
     return next((shipped for shipped in able if shipped.also_reads), None)
