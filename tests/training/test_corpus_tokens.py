@@ -1,20 +1,26 @@
 """A tagger is trained and scored on the tokens that it will get from raw text."""
 
+import re
+
 import numpy as np
 import pytest
 from support import loaded
 
 import ner_app
 from ner_app import NerAppWarning
+from ner_app.adaptation.advice import suggest_start
 from ner_app.config import make_settings
 from ner_app.formats.reading import read
+from ner_app.store.model import Model
 from ner_app.tasks.ner import tags
 from ner_app.tasks.ner.layout_noise import laid_out
 from ner_app.tasks.ner.sentences import to_sentences
+from ner_app.tasks.ner.training import TaggingData
 from ner_app.tasks.ner.written import as_written, fit_tokenizer
 from ner_app.text.schemes import illegal_positions, to_spans
 from ner_app.training.encoded_data import EncodedExample
 from ner_app.training.labelled_set import _check_raw_score
+from ner_app.training.words import choose_lexicon
 
 SETTINGS = make_settings("ner", {})
 
@@ -77,6 +83,35 @@ def test_an_entity_never_holds_part_of_a_given_token_alone(tmp_path):
         inside = [e for e in document.entities if e.start < end and start < e.end]
         assert len(inside) != 1 or inside[0].start <= start < end <= inside[0].end
     assert document.entities
+
+
+def test_rules_leave_other_entities_as_wide_as_their_tokens(tmp_path):
+    (tmp_path / "rules.csv").write_text("pattern,label\nzebra,THING\n")
+    tagger = ner_app.load("en-ner", rules=tmp_path / "rules.csv")
+    texts = "We flew to London/there", "We flew to London/zebra"
+    found = tagger.pipe(text.split() for text in texts)
+    assert [[e.text for e in one.entities] for one in found] == [
+        ["London/there"],
+        ["London", "zebra"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("Ada is in the house and she is with us", "en-ner"),
+        ("Ada est dans la maison et elle est avec nous", "multi-ner"),
+        ("Ada 住在北京，她在那里工作", "zh-ner"),
+        ("Ada живёт в Москве и работает там", None),
+    ],
+)
+def test_little_data_suggests_a_model_that_can_read_it(text, start, caplog):
+    records = [{"text": text, "entities": [[0, 3, "PER"]]}] * 30
+    data = TaggingData(read("ner", records), SETTINGS)
+    lexicon = choose_lexicon(data.spelling_counts(), data.tokenizer, SETTINGS)
+    with caplog.at_level("INFO", "ner_app"):
+        suggest_start(Model("ner", SETTINGS, ("PER",), lexicon), len(records))
+    assert re.findall(r"--from (\S+)", caplog.text) == [start] * bool(start)
 
 
 def test_a_released_model_warns_of_tokens_that_it_would_cut(tmp_path):

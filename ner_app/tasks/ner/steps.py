@@ -30,20 +30,29 @@ def add_matches(matches: Sequence[Sequence[Match]]) -> Step:
     return step
 
 
-def widen_to_tokens(documents: list[Document]) -> list[Document]:
+def widen_to_tokens(matches: Sequence[Sequence[Match]]) -> Step:
     """Tokens that were given stay whole, but for Chinese and the like, whose words are a guess."""
-    for document in documents:
-        tokens, text, found = document.tokens or (), document.text, document.entities
-        places = [(e.start, e.end) for e in found]
-        for number, entity in enumerate(found):
-            start = tokens[bisect_right(tokens, entity.start, key=itemgetter(0)) - 1][0]
-            end = tokens[bisect_left(tokens, entity.end, key=itemgetter(1))][1]
-            if (start, end) == places[number] or has_unspaced(text[start:end]):
-                continue
-            others = places[max(number - 1, 0) : number] + places[number + 1 : number + 2]
-            if not any(a < end and start < b for a, b in others):  # "Oslo-Bergen" stays two
-                entity.start, entity.end, entity.text = start, end, text[start:end]
-    return documents
+
+    def step(documents: list[Document]) -> list[Document]:
+        for document, own in zip(documents, matches, strict=True):
+            _widen(document, own)
+        return documents
+
+    return step
+
+
+def _widen(document: Document, matches: Sequence[Match]) -> None:
+    tokens, text = document.tokens or (), document.text
+    places = sorted([(e.start, e.end) for e in document.entities] + [m[:2] for m in matches])
+    for entity in document.entities:
+        start = tokens[bisect_right(tokens, entity.start, key=itemgetter(0)) - 1][0]
+        end = tokens[bisect_left(tokens, entity.end, key=itemgetter(1))][1]
+        if (start, end) == (entity.start, entity.end) or has_unspaced(text[start:end]):
+            continue
+        at = bisect_left(places, (entity.start, entity.end))
+        others = places[max(at - 1, 0) : at] + places[at + 1 : at + 2]
+        if not any(a < end and start < b for a, b in others):  # "Oslo-Bergen" stays two
+            entity.start, entity.end, entity.text = start, end, text[start:end]
 
 
 def vote(documents: list[Document]) -> list[Document]:

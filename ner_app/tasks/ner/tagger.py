@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ner_app.rules.rule import Match
 from ner_app.runtime.labeller import Labeller
 from ner_app.runtime.sentences import (
     Text,
@@ -123,6 +124,7 @@ class Tagger(Labeller):
     def _tag(self, documents: list[Document], tokens: Tokens, steps: list[Step]) -> list[Document]:
         self._add_warnings(documents)
         constraints = None
+        matches: Sequence[Sequence[Match]] = [()] * len(documents)
         if self._rules:
             texts = [document.text for document in documents]
             matches = self._rules.find(texts, tokens)
@@ -130,8 +132,8 @@ class Tagger(Labeller):
             steps = [add_matches(matches), *steps]
         if tokens.words:
             self._add_entities(documents, tokens, constraints)
-        if documents[0].tokens is not None and not constraints:
-            steps = [widen_to_tokens, *steps]
+        if documents[0].tokens is not None:
+            steps = [widen_to_tokens(matches), *steps]
         for step in steps:
             documents = step(documents)
         for document in documents:
