@@ -15,9 +15,11 @@ _LEAST_WORDS = 2  # distinct ones, to name a text's language
 _LEAST_SHARE = 0.12  # of a corpus's words; a language's own function words give about 0.35
 _MINOR_SHARE = 0.01  # of words that only another language has, to count that one too
 _MOST_LANGUAGES = 2  # a model of more is multilingual, and is trusted with others
-# What is no sign of a language: the particles of "Oscar de la Renta", and the letters of "e.g.".
+# What is no sign of a language: the particles of "Oscar de la Renta", the letters of "e.g.",
+# initials, and the letters of French "c'" and "l'" without their apostrophe.
 _NO_SIGN = re.compile(
     r"\b[A-Z]\w*(?: (?:d[aeiou]s?|de[lnr]|l[ae]|[ae]l|v[ao]n|y))+(?= [A-Z])|\b\w\.(?:\w\b\.?)+"
+    r"|\b[A-Z]\.|\b[cjln]\b(?! ?['’])"
 )
 
 
