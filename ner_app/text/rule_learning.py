@@ -23,8 +23,8 @@ _LONGEST_SIDE = 5  # of a learned pattern, in characters
 _LEAST_GAIN = 3  # any fewer cases may be slips of the annotators
 _HARM = 2  # a place that a change spoils outweighs one that it mends
 _CHUNK = re.compile(r"\S+")
-_NO_SPACE_BEFORE = re.compile(r"(?i)n['’]t$|['’][a-z]{1,2}$|[,.;:!?)]+$|-$")
-_NO_SPACE_AFTER = re.compile(r"\w+['’]$|[(-]$")
+_NO_SPACE_BEFORE = re.compile(r"(?i)n['’]t$|['’][a-z]{1,2}$|[,.;:!?)]+$")
+_NO_SPACE_AFTER = re.compile(r"\w+['’]$|\($")
 
 
 def learn_tokenizer(
@@ -46,8 +46,12 @@ def learn_tokenizer(
     return Tokenizer(base.tables | tables)
 
 
+def _at_hyphen(before: str, word: str) -> bool:
+    return "-" in (before, word)
+
+
 def as_likely_written(
-    words: Sequence[str], is_attached: Callable[[str, str], bool] = lambda before, word: False
+    words: Sequence[str], is_attached: Callable[[str, str], bool] = _at_hyphen
 ) -> Tokenised:
     """For tokens that came without their text: `do n't .` was probably `don't.`."""
     text, tokens = "", []

@@ -46,6 +46,7 @@ def corpus(tmp_path, sentence, written=None):
         ("Elle aime l' Italie/B-LOC .", "Elle aime l'Italie.", False),
         ("Dün Ankara/B-LOC 'daki eve gitti", "Dün Ankara'daki eve gitti", True),
         ("Ada/B-PER saw Rome/B-LOC , too", "Ada saw Rome, too", True),
+        ("1909 - Ada/B-PER is born", "1909 - Ada is born", False),
     ],
 )
 def test_training_reads_the_tokens_that_raw_text_gives(sentence, raw, is_kept, tmp_path):

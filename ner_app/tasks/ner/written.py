@@ -67,6 +67,7 @@ def _guessed(example: TaggedText, words: Sequence[str]) -> tuple[str, Offsets]:
 
 
 def _is_attached(before: str, word: str) -> bool:
+    """A lone `-` is not: it is a dash, or else the tokenizer is fitted to cut at hyphens."""
     kinds = {class_table()[ord(letter)] for letter in before[-1:] + word[:1]}
     return UNSPACED in kinds or before in _KNOWN["prefixes"] or word in _KNOWN["suffixes"]
 
