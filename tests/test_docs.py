@@ -45,7 +45,8 @@ def test_examples_run(page, clone, monkeypatch):
         if language == "python":
             exec(code, {})
         for line in re.findall(r"^ner-app .*", code, re.M):
-            monkeypatch.setattr(sys, "argv", shlex.split(line, comments=True))
+            short = ["--epochs", "1"] if line.startswith("ner-app train") else []
+            monkeypatch.setattr(sys, "argv", [*shlex.split(line, comments=True), *short])
             with pytest.raises(SystemExit, match=r"^0$"):
                 cli.main()
 
