@@ -86,8 +86,7 @@ def graph_maker(model: Model, int8: bool) -> Callable[..., ModelGraph]:
     """For int8, it calibrates the range of the word vectors on a sample of the model's words."""
     if not int8:
         return partial(ModelGraph, model)
-    lexicon = model.lexicon
-    known = lexicon.common_words(_COMMON_WORDS) if lexicon.subwords else lexicon.words
+    known = model.lexicon.common_words(_COMMON_WORDS)
     sample = ["xq0", *known[:: len(known) // _CALIBRATING_WORDS + 1]]  # the first is unknown
     spelt = [case(word) for word in sample for case in (str.lower, str.title, str.upper)]
     network = _WordNetwork(ModelGraph(model, holds_tables=False))

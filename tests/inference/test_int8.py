@@ -2,17 +2,20 @@
 
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from support import loaded, run
+from support import loaded, random_model, run
 
 import ner_app
 from ner_app.errors import ModelError, NerAppWarning, SettingsError
-from ner_app.runtime.onnx_graph import whole_network
+from ner_app.features import encode_words
+from ner_app.runtime.onnx_file import ModelGraph
+from ner_app.runtime.onnx_graph import whole_network, word_network
 from ner_app.runtime.sessions import graph_maker, session
 
 WORDS = ["Teddy", "Roosevelt", "visited", "Oslo", "the", "film", "was", "BAD", "good", "3.5", "王"]
@@ -53,6 +56,15 @@ def test_scores_are_near_float32_and_the_same_in_any_batch(task, settings, tmp_p
     together = records(quantized.pipe(TEXTS))
     assert together == records(map(quantized, TEXTS)) != records(model.pipe(TEXTS))
     assert together[::-3] == records(quantized.pipe(TEXTS[::-3]))
+
+
+def test_a_model_that_learns_no_words_has_room_for_its_frozen_vectors():
+    model = random_model("ner")
+    weights = {**model.weights, "words/embeddings": model.weights["words/embeddings"][:1]}
+    model = replace(model, lexicon=replace(model.lexicon, words=[]), weights=weights)
+    words = encode_words(model.features, model.lexicon, list(model.lexicon.vectors.words))
+    vectors = session(word_network(ModelGraph(model))).run(["vectors"], words)[0]
+    assert graph_maker(model, int8=True)().bound >= 0.999 * np.abs(vectors).max()
 
 
 @pytest.mark.parametrize("name", ["en-ner", "en-sentiment"])
