@@ -16,7 +16,7 @@ from ner_app.runtime.texts import checked_text, chunks
 from ner_app.store.catalogue import model_for
 from ner_app.tasks import get_task
 from ner_app.text.languages import language_name, language_of, other_language
-from ner_app.text.scripts import unseen_script
+from ner_app.text.scripts import script_name, unseen_script
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.text.windows import padded
 
@@ -86,7 +86,7 @@ class Labeller(Predictor):
         scripts, languages = self._model.lexicon.scripts, self._model.lexicon.languages
         for result in results:
             if script := unseen_script(result.text, scripts):
-                found = f"{script.title()} script", language_of(result.text, script)
+                found = f"{script_name(script)} script", language_of(result.text, script)
             elif languages and (language := other_language(result.text, languages)):
                 found = language_name(language), language
             else:

@@ -25,6 +25,10 @@ def _script(letter: str) -> str:
     return unicodedata.name(plain, "UNNAMED").replace("-", " ").split()[0]
 
 
+def script_name(script: str) -> str:
+    return "Han" if script == "CJK" else script.title()
+
+
 def unseen_script(text: str, known: Sequence[str]) -> str | None:
     """The main script of a text whose letters are mostly in none of those known."""
     if not known or (text.isascii() and "LATIN" in known):

@@ -23,7 +23,7 @@ def test_each_text_in_an_unseen_script_says_so_among_many_that_are_not(name):
 @pytest.mark.parametrize(
     ("name", "text", "advice"),
     [
-        ("en-ner", "他住在北京。", "--model zh-ner"),
+        ("en-ner", "他住在北京。", "in Han script.*--model zh-ner"),
         (
             "en-ner",
             "Sie wohnt mit ihrer Familie in der Nähe von Köln.",
