@@ -10,6 +10,13 @@ settings.load_profile("quick")
 # Hypothesis also draws on the constants of whatever is imported, which would undo the seeding.
 providers._get_local_constants = lambda: providers._local_constants
 
+LONGEST = "test_notebooks.py", "test_docs.py"
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that the workers finish together."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
+
 
 @pytest.fixture(scope="session")
 def shared() -> Path:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import keras
@@ -37,15 +38,18 @@ print(json.dumps(answers, default=bytes.decode))
 
 
 @pytest.fixture(scope="module")
-def exported(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("exports")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
     more = {"lstm": {"has_subwords": True, "pair_units": 3}}
     models = {c: loaded("ner", folder / c, cell=c, **more.get(c, {})) for c in CELL_NAMES}
-    models["classifier"] = loaded("sentiment", folder / "classifier")
-    return {
-        name: (model, ner_app.export(model, folder / f"{name}-saved", serving_version=3))
-        for name, model in models.items()
-    }
+    return models | {"classifier": loaded("sentiment", folder / "classifier")}
+
+
+@pytest.fixture(scope="module")
+def exported(models, tmp_path_factory):
+    """A model's SavedModel, traced when it is first asked for."""
+    folder = tmp_path_factory.mktemp("exports")
+    return cache(lambda name: ner_app.export(models[name], folder / name, serving_version=3))
 
 
 def as_results(model, texts, outputs):
@@ -65,21 +69,23 @@ def as_results(model, texts, outputs):
 
 
 @pytest.mark.slow
-def test_saved_models_work_with_tensorflow_alone(exported):
-    job = json.dumps([(str(path), BATCHES) for _, path in exported.values()])
+def test_saved_models_work_with_tensorflow_alone(models, exported):
+    job = json.dumps([(str(exported(name)), BATCHES) for name in models])
     answers = json.loads(
         subprocess.check_output([sys.executable, "-c", CLIENT], input=job.encode())
     )
-    for (model, path), batches in zip(exported.values(), answers, strict=True):
-        assert path.name == "3"
+    for (name, model), batches in zip(models.items(), answers, strict=True):
+        assert exported(name).name == "3"
         for texts, outputs in zip(BATCHES, batches, strict=True):
             assert_same_answers(list(as_results(model, texts, outputs)), list(model.pipe(texts)))
 
 
-@pytest.mark.parametrize("name", [*CELL_NAMES, "classifier"])
-def test_saved_models_agree_on_any_text(exported, name):
-    model, path = exported[name]
-    saved = tf.saved_model.load(str(path))
+OTHER_CELLS = [pytest.param(c, marks=pytest.mark.slow) for c in CELL_NAMES if c != "lstm"]
+
+
+@pytest.mark.parametrize("name", ["lstm", "classifier", *OTHER_CELLS])
+def test_saved_models_agree_on_any_text(models, exported, name):
+    model, saved = models[name], tf.saved_model.load(str(exported(name)))
 
     @given(st.lists(awkward_text, max_size=5))
     def check(texts):
@@ -92,31 +98,31 @@ def test_saved_models_agree_on_any_text(exported, name):
 
 
 @pytest.mark.slow
-def test_saved_model_cli_calls_it(exported):
+def test_saved_model_cli_calls_it(models, exported):
     command = [
         Path(sys.executable).with_name("saved_model_cli"),
         "run",
         "--dir",
-        exported["lstm"][1],
+        exported("lstm"),
     ]
     command += ["--tag_set", "serve", "--signature_def", "serving_default"]
     printed = subprocess.check_output([*command, "--input_exprs", 'text=["Teddy visited Oslo"]'])
-    count = len(exported["lstm"][0]("Teddy visited Oslo").entities)
+    count = len(models["lstm"]("Teddy visited Oslo").entities)
     assert f"count:\n[{count}]" in printed.decode()
 
 
 @pytest.mark.parametrize("name", [*CELL_NAMES, "classifier"])
-def test_onnx_uses_native_operators(exported, name, tmp_path):
-    path = ner_app.export(exported[name][0], tmp_path, format="onnx")
+def test_onnx_uses_native_operators(models, name, tmp_path):
+    path = ner_app.export(models[name], tmp_path, format="onnx")
     onnx.checker.check_model(path, full_check=True)
     operators = {node.op_type for node in onnx.load(path).graph.node}
     native = "RNN" if name == "rnn" else "GRU" if "gru" in name else "LSTM"
     assert operators & {"RNN", "GRU", "LSTM", "Loop", "Scan"} == {native}
 
 
-def test_the_page_and_vocabulary_are_enough_to_use_the_onnx_file(exported, tmp_path):
+def test_the_page_and_vocabulary_are_enough_to_use_the_onnx_file(models, tmp_path):
     model, words = (
-        exported["classifier"][0],
+        models["classifier"],
         ["Teddy", "3.5", "BAD", "Donaudampfschifffahrtsgesellschaft"],
     )
     path = ner_app.export(model, tmp_path / "m.onnx", format="onnx")
@@ -147,15 +153,15 @@ def test_the_page_and_vocabulary_are_enough_to_use_the_onnx_file(exported, tmp_p
 
 
 @pytest.mark.parametrize("name", ["gru", "classifier"])
-def test_the_keras_file_opens(exported, name, tmp_path):
-    model = exported[name][0]
+def test_the_keras_file_opens(models, name, tmp_path):
+    model = models[name]
     opened = keras.models.load_model(ner_app.export(model, tmp_path / "m.keras", format="keras"))
     inputs = model.encode(["Teddy visited Oslo", "a"])
     np.testing.assert_array_equal(opened(inputs), model.keras_model(inputs))
 
 
-def test_an_export_that_differs_is_not_kept(exported, tmp_path, monkeypatch):
-    model, right = exported["gru"][0], onnx_recurrent._cell_weights
+def test_an_export_that_differs_is_not_kept(models, tmp_path, monkeypatch):
+    model, right = models["gru"], onnx_recurrent._cell_weights
     monkeypatch.setattr(onnx_recurrent, "_cell_weights", lambda *given: [-w for w in right(*given)])
     monkeypatch.setattr(graph_decoding, "calibrated", lambda chance, _: tf.cast(chance, "float32"))
     for format, out in ("onnx", "m.onnx"), ("savedmodel", "saved"):
@@ -164,8 +170,8 @@ def test_an_export_that_differs_is_not_kept(exported, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_nothing_is_replaced_unasked(exported, tmp_path):
-    model, path = exported["lstm"]
+def test_nothing_is_replaced_unasked(models, exported, tmp_path):
+    model, path = models["lstm"], exported("lstm")
     with pytest.raises(SettingsError, match="--overwrite"):
         ner_app.export(model, path)
     (tmp_path / "notes.txt").write_text("mine")
