@@ -28,7 +28,9 @@ def _rounded(rows):
 
 
 def quantise(network):
-    """Change its large linear layers in place."""
+    """Change its large linear layers in place, if the processor has AVX-512 VNNI."""
+    if not torch.cpu.get_capabilities().get("avx512_vnni"):
+        return  # `_int_mm` would be a plain loop, 50 times as slow as float32
     for parent in list(network.modules()):
         for name, layer in parent.named_children():
             if isinstance(layer, torch.nn.Linear) and min(layer.weight.shape) >= 512:
