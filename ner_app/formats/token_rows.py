@@ -1,14 +1,17 @@
 """One token a row: column files, and tables such as Kaggle's `Sentence #,Word,POS,Tag`."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from ner_app.errors import DataError
 from ner_app.formats import names
 from ner_app.formats.cells import as_text
 from ner_app.formats.contract import Source
+from ner_app.formats.notes import listed, quoted
 from ner_app.formats.records import document_getter, document_name
 from ner_app.formats.table import Cell, Table, is_blank, is_blank_row
 from ner_app.text.joining import join_tokens
@@ -17,6 +20,8 @@ from ner_app.text.spans import Tokenised
 
 TEXT_COMMENT = re.compile(r"#\s*text\s*= ?(.*)")
 DOCUMENT_START = "-DOCSTART-"
+_DIGITS = re.compile(r"\d+")
+_SENTENCE_NUMBER = re.compile(r"(s|sent|sentence)?[\W_]*\d+(\.0)?", re.IGNORECASE)
 
 
 def is_tag(cell: object) -> bool:
@@ -33,6 +38,7 @@ class Sentence(NamedTuple):
 
 def sentences(table: Table, token_name: str, tag_name: str | None) -> Iterator[Sentence]:
     """A sentence ends where the column of sentence numbers changes, or else at an empty row."""
+    _check_words(table, token_name)
     token_of, tag_of = table.getter(token_name), table.getter(tag_name)
     sentence_name = _sentence_column(table, token_name)
     sentence_of = table.getter(sentence_name)
@@ -42,6 +48,7 @@ def sentences(table: Table, token_name: str, tag_name: str | None) -> Iterator[S
     tags: list[Cell] = []
     numbers: list[int] = []
     sentence_id = document = None
+    starts: deque[tuple[str, int]] = deque(maxlen=3)
     for number, row in table.rows:
         token, tag, new_id = token_of(row), tag_of(row), sentence_of(row)
         is_break = token == DOCUMENT_START or (not tag and is_blank(token) and is_empty(row))
@@ -56,6 +63,8 @@ def sentences(table: Table, token_name: str, tag_name: str | None) -> Iterator[S
             if is_break:
                 continue
             sentence_id = new_id
+            starts.append((str(new_id), number))
+            _note_odd_number(table, starts)
         if not tokens:
             document = named_document(row) or document
         tokens.append(token)
@@ -63,6 +72,27 @@ def sentences(table: Table, token_name: str, tag_name: str | None) -> Iterator[S
         numbers.append(number)
     if tokens:
         yield Sentence(tokens, tags, numbers, document)
+
+
+def _check_words(table: Table, column: str) -> None:
+    if names.SENTENCE.names(column) and all(
+        map(_SENTENCE_NUMBER.fullmatch, stripped_sample(table, column))
+    ):
+        raise DataError(
+            f"{table.name}: {column!r} holds sentence numbers, and no column of words was found. "
+            f"The columns are {listed(table.columns, 60)}."
+        )
+
+
+def _note_odd_number(table: Table, starts: Sequence[tuple[str, int]]) -> None:
+    """Given the last three sentences' numbers and first rows: a typo would cut a sentence."""
+    if len(starts) < 3:
+        return
+    (before, _), (between, row), (after, next_row) = starts
+    first, middle, last = (_DIGITS.sub("0", cell) for cell in (before, between, after))
+    if first == last != middle or (before == after and next_row == row + 1):
+        kind = "sentence numbers that do not fit those around them, read as new sentences"
+        table.note(kind, row, quoted(between))
 
 
 def _is_gap(token_of: Callable[[Cell], Cell], row: Cell) -> bool:

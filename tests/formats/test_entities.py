@@ -116,3 +116,28 @@ def test_label_studio_prefers_the_ground_truth():
 
     done = [annotation("LOC", ground_truth=True), annotation("ORG")]
     assert entities([{"data": {"content": "Oslo"}, "annotations": done}]) == EXPECTED[1:]
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [("1", "1x", "1", "2"), ("1", "7", "1", "2"), ("Sentence: 1", "Sentnce", "", "Sentence: 2")],
+)
+def test_a_mistyped_sentence_number_is_reported_with_its_line(saved, numbers):
+    rows = zip(numbers, CLEAN.replace(" ", ",").split(), strict=True)
+    content = "Sentence #,Word,Tag\n" + "".join(f"{number},{row}\n" for number, row in rows)
+    with pytest.warns(NerAppWarning, match=rf"do not fit.*a\.csv:3 \('{numbers[1]}'\)"):
+        entities(saved(content, "a.csv"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_sentence_numbers_may_start_again(saved):
+    content = "sentence,word,tag\n1,Oslo,B-LOC\n2,Ada,B-PER\n2,ran,O\n1,Bergen,B-LOC\n10,Hi,O\n"
+    texts = [text for text, _ in entities(saved(content, "a.csv"))]
+    assert texts == ["Oslo", "Ada ran", "Bergen", "Hi"]
+
+
+@pytest.mark.parametrize(("task", "label"), [("ner", "B-PER"), ("tokens", "NOUN")])
+@pytest.mark.parametrize("header", ["sentence_id,tag", "Sentence #,Tag"])
+def test_sentence_numbers_are_not_taken_for_words(saved, task, label, header):
+    with pytest.raises(DataError, match="holds sentence numbers, and no column of words"):
+        read(task, saved(f"{header}\n1,{label}\n1,O\n2,O\n", "a.csv"))
