@@ -54,6 +54,7 @@ class WordFeature(ABC):
     shape: tuple[int, ...] = ()  # of one word's ids
     description: str = ""  # how an exported network's user makes the ids
     is_vocabulary = False  # whether its id says which word this is
+    is_segmentation = False  # whether its ids are the word's subwords, in order
 
     def is_used(self, settings: Settings, lexicon: Lexicon) -> bool:
         return self.name in settings.extra_features

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Subwords(WordFeature):
-    name, shape = "subword_ids", (MOST_SUBWORDS,)
+    name, shape, is_segmentation = "subword_ids", (MOST_SUBWORDS,), True
     description = (
         "From the folded word's start, 1 + the place in `subwords` of the longest match, again and "
         f"again, with `{INSIDE}` before all but the first. A character with no match gives 0, and "

@@ -15,7 +15,7 @@ ROWS, PRIME = 65_521, 1_000_003
 
 def key_feature(model: "Model") -> "WordFeature":
     """The feature whose first id stands for a token: its frozen table's, or the learned words'."""
-    return [f for f in model.features if f.is_vocabulary or f.name == "subword_ids"][-1]
+    return [f for f in model.features if f.is_vocabulary or f.is_segmentation][-1]
 
 
 def pair_vectors(graph: ModelGraph, tokens: str, mask: str) -> str:
