@@ -15,7 +15,7 @@ from ner_app.system.inputs import (
     note_input,
     refuse_input,
 )
-from ner_app.system.machine import core_count, has_bfloat16, keep_freed_memory
+from ner_app.system.machine import core_count, has_bfloat16, keep_freed_memory, release_freed_memory
 from ner_app.system.outputs import check_output, exclusive, is_stream, open_stream, replacing
 from ner_app.system.paths import expand_path, shipped_models
 from ner_app.system.signals import postponing_stops
@@ -40,6 +40,7 @@ __all__ = [
     "postponing_stops",
     "quiet_in_notebook",
     "refuse_input",
+    "release_freed_memory",
     "replacing",
     "shipped_models",
     "start_tensorflow",

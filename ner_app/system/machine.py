@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
@@ -22,8 +23,17 @@ def has_bfloat16() -> bool:
 
 def keep_freed_memory() -> None:
     """Stop glibc from returning each large tensor to the kernel, only to fault it in again."""
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
-    if mallopt:
+    if mallopt := _from_glibc("mallopt"):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 512 << 20)
         mallopt(_M_TOP_PAD, 64 << 20)
+
+
+def release_freed_memory() -> None:
+    """Return to the kernel what `keep_freed_memory` held back, in the heap of every thread."""
+    if trim := _from_glibc("malloc_trim"):
+        trim(0)
+
+
+def _from_glibc(name: str) -> Callable[..., int] | None:
+    return getattr(ctypes.CDLL(None), name, None) if sys.platform == "linux" else None

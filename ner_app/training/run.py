@@ -14,7 +14,7 @@ from ner_app.loading import Predictors
 from ner_app.settings import Settings
 from ner_app.store.folder import CHECKPOINT, is_model, read_model, write_model
 from ner_app.store.model import Model, Origin
-from ner_app.system import need_tensorflow
+from ner_app.system import need_tensorflow, release_freed_memory
 from ner_app.tasks.task import Task
 from ner_app.text.scripts import UNSPACED_SCRIPTS
 from ner_app.training.checkpoint import Arrays, Checkpoint, Progress
@@ -145,6 +145,7 @@ class Run:
             return replace(model, weights={**weights, **network.decoding_weights(weights)})
 
         def score(weights: Arrays) -> float:
+            release_freed_memory()  # scoring cannot reuse what TensorFlow's threads have freed
             return data.score(predict(trained(weights))) if self.is_chief else 0.0
 
         def report(progress: Progress) -> None:

@@ -22,6 +22,7 @@ PAIR_PRIMES = 1_000_003, 15_485_863  # for `ner_app.layers.pairs.hash_rows`
 _INVERSE_PENALTY = 10  # the regression's C: weak, since dev then chooses its share
 _MOST_NUMBERS = 1 << 21  # in the table
 _ROWS_A_TOKEN = 16  # so that a small corpus's pairs seldom share a row
+_TEXTS_AT_ONCE = 1000  # hashing takes about 80 bytes a token
 Weights = dict[str, np.ndarray]
 
 
@@ -92,15 +93,23 @@ def _counts(
     model: Model, spellings: Sequence[str], sequences: Sequence[np.ndarray], rows: int
 ) -> "csr_matrix":
     """`[texts, rows]`: how often each text reads each row, over the root of its length."""
+    from scipy.sparse import vstack
+
+    arrays = encode_words(model.features, model.lexicon, spellings)
+    word_ids = [arrays[name].astype(np.int64) for name in vocabulary_inputs(model)]
+    parts = (sequences[at : at + _TEXTS_AT_ONCE] for at in range(0, len(sequences), _TEXTS_AT_ONCE))
+    return vstack([_hashed_counts(word_ids, part, rows) for part in parts], format="csr")
+
+
+def _hashed_counts(
+    word_ids: Sequence[np.ndarray], sequences: Sequence[np.ndarray], rows: int
+) -> "csr_matrix":
     from scipy.sparse import csr_matrix
 
     from ner_app.layers.pairs import hash_rows
 
-    arrays, tokens = (
-        encode_words(model.features, model.lexicon, spellings),
-        np.concatenate(sequences),
-    )
-    ids = [arrays[name][tokens].astype(np.int64) for name in vocabulary_inputs(model)]
+    tokens = np.concatenate(sequences)
+    ids = [own[tokens] for own in word_ids]
     lengths = np.array(list(map(len, sequences)))
     edges = np.append(0, lengths.cumsum())
     follows = np.isin(np.arange(len(tokens)), edges, invert=True)
