@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ settings.register_profile("quick", derandomize=True, max_examples=60, deadline=N
 settings.load_profile("quick")
 # Hypothesis also draws on the constants of whatever is imported, which would undo the seeding.
 providers._get_local_constants = lambda: providers._local_constants
+
+# Tests train for a few steps, so optimising the compiled update costs more than it saves.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 LONGEST = "test_notebooks.py", "test_docs.py"
 
