@@ -1,6 +1,5 @@
 """Unlabelled text for the students of `distillation.py`. None of it is from a test set."""
 
-import gzip
 import random
 import sys
 from itertools import accumulate, chain
@@ -12,7 +11,7 @@ from ner_app.distillation.augmentation import capitalised_runs, with_other_names
 from ner_app.formats.reading import read
 
 sys.path.append(str(Path(__file__).parents[1] / "recipes"))
-from plain_text import TOKENIZER, news, rich_in_names, sentences_of, words_of
+from plain_text import TOKENIZER, news, rich_in_names, up_to, wikipedia, words_of
 
 # A third of CoNLL's training set is sport, and its names are the hardest to tell from context.
 SPORT = set(
@@ -25,19 +24,16 @@ SPORT = set(
 def names_text(corpora, most_words):
     """Sentences rich in names. A longer text starts with a shorter one, and reuses its labels."""
     noise = random.Random(0)
-    articles = gzip.decompress((corpora / "wikipedia_en/train.txt.gz").read_bytes()).decode()
-    wikipedia = [s for line in articles.split("\n") for s in sentences_of(line) if 4 < len(s) < 46]
-    noise.shuffle(wikipedia)
     sport, others = [], []
-    for words in wikipedia:
-        (others if SPORT.isdisjoint(map(str.lower, words)) else sport).append(words)
-    found = [
-        *rich_in_names(sport, 700_000, 30),
-        *rich_in_names(others, 1_000_000, 9),
-        *rich_in_names(news(corpora), 500_000, 50),
+    for text in wikipedia(corpora):
+        (others if SPORT.isdisjoint(text.lower().split()) else sport).append(text)
+    chosen = [
+        *up_to(700_000, rich_in_names(sport, 30)),
+        *up_to(700_000, rich_in_names(others, 9)),
+        *up_to(500_000, rich_in_names(news(corpora), 50)),
     ]
-    gold = list(map(words_of, read("ner", corpora / "conll2003/train.txt").examples))
-    sentences = found + list(_with_new_names(gold, sport, noise))
+    gold = [e.record()["tokens"] for e in read("ner", corpora / "conll2003/train.txt").examples]
+    sentences = [*map(words_of, chosen), *_with_new_names(gold, map(words_of, sport), noise)]
     noise.shuffle(sentences)
     lines = ("".join(f"{word}\tO\n" for word in words) for words in _first(sentences, most_words))
     return _written("names.conll", lines)
