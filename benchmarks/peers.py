@@ -20,7 +20,7 @@ DISTILBERT_SST = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
 class Transformer:
-    """`precision` is `bfloat16`, or `int8` for PyTorch's dynamic quantisation of linear layers."""
+    """`precision` is a dtype, or `int8` for PyTorch's dynamic quantisation of linear layers."""
 
     def __init__(self, name, precision):
         head = "Sequence" if name == DISTILBERT_SST else "Token"

@@ -2,9 +2,10 @@
 
     python benchmarks/prediction.py CORPORA_FOLDER SPACY_MODEL PICTURE.png [--stage scores|speeds]
 
-It takes the shipped models, and whichever tagging.py, sentiment.py and distillation.py left. Every
-system runs on one core, and again on two. They take turns, and speeds are medians. Only the speeds
-need a quiet machine, and Linux, where a process can be held to its cores.
+It takes the shipped models, and whichever tagging.py, sentiment.py and distillation.py left, whose
+scores are means over their seeds. Every system runs on one core, and again on two. They take turns,
+and speeds are medians. Only the speeds need a quiet machine, and Linux, where a process can be held
+to its cores.
 """
 
 import argparse
@@ -24,22 +25,31 @@ from measuring import RUNS, wikipedia_paragraphs
 import ner_app
 from ner_app.formats.options import ReadOptions
 from ner_app.formats.reading import read
+from ner_app.system import has_bfloat16
 from ner_app.text.tokenizer import Tokenizer
 
 CORES = {1: "one core", 2: "two cores"}
+# Patterns of folders in `RUNS`, which match each seed's.
 OURS = {
-    "ner": {"Student": "ner-student", "Fast": "conll-0", "Accurate": "conll-accurate-0"},
-    "sentiment": {"Student": "sentiment-student", "Plain model": "sst2"},
+    "ner": {
+        "Fast": "conll-[0-9]",
+        "Accurate": "conll-accurate-[0-9]",
+        "Student of BERT": "ner-student*",
+        "Student of RoBERTa": "ner-roberta-student*",
+    },
+    "sentiment": {"Plain model": "sst2", "Student": "sentiment-student*"},
 }
+# Emulated bfloat16 is slower than float32, and would flatter us.
+FLOAT = "bfloat16" if has_bfloat16() else "float32"
 SHIPPED = {"ner": "en-ner", "sentiment": "en-sentiment"}
 PEERS = {
     "ner": {
-        "BERT": (peers.BERT, "bfloat16"),
+        "BERT": (peers.BERT, FLOAT),
         "BERT, int8": (peers.BERT, "int8"),
-        "DistilBERT": (peers.DISTILBERT_NER, "bfloat16"),
+        "DistilBERT": (peers.DISTILBERT_NER, FLOAT),
     },
     "sentiment": {
-        "DistilBERT": (peers.DISTILBERT_SST, "bfloat16"),
+        "DistilBERT": (peers.DISTILBERT_SST, FLOAT),
         "DistilBERT, int8": (peers.DISTILBERT_SST, "int8"),
     },
 }
@@ -55,15 +65,17 @@ def test_set(task, corpora):
     return read(task, corpora / "sst2/test.txt", ReadOptions(labels="negative,positive")).examples
 
 
-def our_models(task):
-    """Each row's name, its model and the options of its `pipe`."""
-    trained = {name: RUNS / folder for name, folder in OURS[task].items()}
-    folders = {name: path for name, path in trained.items() if (path / "manifest.json").exists()}
-    for name, folder in {SHIPPED[task]: SHIPPED[task], **folders}.items():
+def our_models(task, most_seeds=None):
+    """Each row's name, its model and the options of its `pipe`, for one seed after another."""
+    folders = [(SHIPPED[task], SHIPPED[task])]
+    for name, pattern in OURS[task].items():
+        manifests = sorted(RUNS.glob(f"{pattern}/manifest.json"))[:most_seeds]
+        folders += [(name, manifest.parent) for manifest in manifests]
+    for name, folder in folders:
         quantized = ner_app.load(folder, int8=True)
         yield name, ner_app.load(folder), {}
         yield f"{name}, int8", quantized, {}
-        if task == "ner" and name in ("Student", "en-ner"):
+        if task == "ner" and name.startswith("Student"):
             yield f"{name}, int8{VOTE}", quantized, {"context": True}
 
 
@@ -78,13 +90,14 @@ def two_way_accuracy(model, examples):
 
 
 def scores(task, corpora):
-    examples, found = test_set(task, corpora), {}
+    examples, by_seed = test_set(task, corpora), {}
     for name, model, options in our_models(task):
-        found[name] = (
+        by_seed.setdefault(name, []).append(
             ner_app.evaluate(model, examples, **options).f1
             if task == "ner"
             else two_way_accuracy(model, examples)
         )
+    found = {name: statistics.fmean(own) for name, own in by_seed.items()}
     for name, peer in PEERS[task].items():
         found[name], *voted = peers.test_scores(*peer, lambda: examples)
         found |= {name + VOTE: voted[0]} if name == "BERT" else {}
@@ -120,14 +133,14 @@ def speeds(corpora, spacy_model, cores, turns):
 
     found = {}
     for task, texts, pool in ("ner", paragraphs, sentences), ("sentiment", reviews, reviews):
-        systems = {name: (partial(piped, *own), texts) for name, *own in our_models(task)}
+        systems = {name: (partial(piped, *own), texts) for name, *own in our_models(task, 1)}
         if task == "ner":
             options = {"batch_size": 64, "n_process": cores}
             systems["spaCy"] = partial(piped, nlp, options), texts[: 256 * cores**2]
         for name, peer in PEERS[task].items():
             systems[name] = peers.Transformer(*peer).label, peers.typical_batches(pool, 3)
         found[task] = median_rates(systems, turns)
-    singly = {name: model for name, model, _ in our_models("ner") if VOTE not in name}
+    singly = {name: model for name, model, _ in our_models("ner", 1) if VOTE not in name}
     found["milliseconds"] = {
         name: statistics.median(milliseconds(model, sentence) for sentence in sentences[:200])
         for name, model in ({**singly, "spaCy": nlp} if cores == 1 else {}).items()
@@ -209,6 +222,7 @@ def main():
     if "speeds" not in found:
         print(json.dumps(scored, indent=1))
         return
+    print(f"Unless marked, the transformers run in {FLOAT}.")
     for task in TITLES:
         print_table(task, scored[task], [own[task] for own in found["speeds"]])
     singly = found["speeds"][0]["milliseconds"].items()
