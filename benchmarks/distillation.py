@@ -2,7 +2,7 @@
 
     python benchmarks/distillation.py CORPORA_FOLDER RECIPE [WORDS] [OPTIONS FOR DISTILL]
 
-RECIPE is ner, ner-roberta or sentiment. The models and the teachers' labels are left in
+RECIPE is ner, ner-roberta, ner-both or sentiment. The models and the teachers' labels are left in
 runs/benchmarks/, and a run that was stopped goes on.
 """
 
@@ -17,20 +17,21 @@ from transfer_text import names_text, review_text
 TEACHING = {
     "ner": "--teacher dslim/bert-base-NER",
     "ner-roberta": "--teacher FacebookAI/roberta-base",
+    "ner-both": "--teacher dslim/bert-base-NER --teacher FacebookAI/roberta-base",
     "sentiment": "--teacher distilbert/distilbert-base-uncased-finetuned-sst-2-english "
     "--temperature 2",
 }
 
 
-def main(corpora, name, words=None, *options):
-    corpora, task = Path(corpora), name.partition("-")[0]
+def main(corpora, name, words=1_000_000, *options):
+    corpora, task, words = Path(corpora), name.partition("-")[0], int(words)
     if task == "ner":
         folder, gold, reading, figure = corpora / "conll2003", "train.txt", [], "f1"
-        text = names_text(corpora, int(words or 1_500_000))
+        text = names_text(corpora, words)
     else:
         folder, gold, figure = corpora / "sst2", "train_phrases.txt", "accuracy"
         reading = ["--labels", "negative,positive"]
-        text = review_text(corpora, int(words or 1_000_000))
+        text = review_text(corpora, words)
     recipe = [text, *TEACHING[name].split(), "--gold", folder / gold, "--dev", folder / "dev.txt"]
     reports = {extra: [] for extra in (["", "--context"] if task == "ner" else [""])}
     for seed in SEEDS:

@@ -34,8 +34,7 @@ OURS = {
     "ner": {
         "Fast": "conll-[0-9]",
         "Accurate": "conll-accurate-[0-9]",
-        "Student of BERT": "ner-student*",
-        "Student of RoBERTa": "ner-roberta-student*",
+        "Student": "ner-both-student*",
     },
     "sentiment": {"Plain model": "sst2", "Student": "sentiment-student*"},
 }
@@ -75,7 +74,7 @@ def our_models(task, most_seeds=None):
         quantized = ner_app.load(folder, int8=True)
         yield name, ner_app.load(folder), {}
         yield f"{name}, int8", quantized, {}
-        if task == "ner" and name.startswith("Student"):
+        if task == "ner" and name == "Student":
             yield f"{name}, int8{VOTE}", quantized, {"context": True}
 
 
