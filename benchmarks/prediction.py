@@ -182,20 +182,23 @@ def print_table(task, scored, rates):
 
 
 def plot(scored, rates, picture):
+    """A line joins each model to its int8 form. The document vote is left to the table."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 4), layout="constrained")
     for axes, task in zip(figure.subplots(1, 2), TITLES, strict=True):
-        for name, score in scored[task].items():
-            point = rates[task].get(name) or rates[task][name.removesuffix(VOTE)], 100 * score
-            marker, colour = ("s", "#d95f02") if "BERT" in name else ("o", "#2b7bd6")
-            axes.plot(*point, marker=marker, color=colour, mfc="none" if "int8" in name else colour)
-            below = name.endswith("int8")  # a model's two forms lie close together
-            place = {"xytext": (0, -14 if below else 7), "textcoords": "offset points"}
-            axes.annotate(name, point, ha="center", fontsize=8, **place)
+        for name in (name for name in scored[task] if "," not in name):
+            forms = [form for form in (name, f"{name}, int8") if form in scored[task]]
+            x, y = [rates[task][f] for f in forms], [100 * scored[task][f] for f in forms]
+            marker, colour = ("s", "#d95f02") if name in PEERS[task] else ("o", "#2b7bd6")
+            axes.plot(x, y, marker=marker, color=colour, mfc="white", linewidth=1)
+            axes.plot(x[0], y[0], marker=marker, color=colour)
+            place = {"xytext": (-7, 0), "textcoords": "offset points"}
+            axes.annotate(name, (x[0], y[0]), ha="right", va="center", fontsize=9, **place)
         axes.set(xscale="log", xlabel="Words a second on one core", ylabel=TITLES[task])
         axes.margins(0.2)
         axes.grid(alpha=0.3)
+    figure.suptitle(f"Hollow marks are int8. The transformers' others are {FLOAT}.", fontsize=10)
     figure.savefig(picture, dpi=130)
 
 
