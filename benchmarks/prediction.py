@@ -196,7 +196,7 @@ def plot(scored, rates, picture):
             place = {"xytext": (-7, 0), "textcoords": "offset points"}
             axes.annotate(name, (x[0], y[0]), ha="right", va="center", fontsize=9, **place)
         axes.set(xscale="log", xlabel="Words a second on one core", ylabel=TITLES[task])
-        axes.margins(0.2)
+        axes.margins(0.3, 0.2)
         axes.grid(alpha=0.3)
     figure.suptitle(f"Hollow marks are int8. The transformers' others are {FLOAT}.", fontsize=10)
     figure.savefig(picture, dpi=130)
