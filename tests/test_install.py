@@ -1,33 +1,114 @@
 """Installing: from a clone, from the lock, and on the systems that the README names."""
 
+import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+from importlib.metadata import requires
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.slow
-def test_the_documented_install_predicts_without_tensorflow(tmp_path):
-    subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
+def test_the_list_for_prediction_holds_all_that_its_libraries_need():
+    lines = (ROOT / "requirements-predict.txt").read_text().splitlines()
+    listed = [Requirement(line) for line in lines if line[:1].isalpha()]
+    names = {canonicalize_name(package.name) for package in listed}
+    assert "onnxruntime" in names and "tensorflow" not in names
+
+    def applies(requirement):
+        return not requirement.marker or requirement.marker.evaluate({"extra": ""})
+
+    for package in filter(applies, listed):
+        needs = filter(applies, map(Requirement, requires(package.name) or []))
+        assert {canonicalize_name(need.name) for need in needs} <= names, package.name
+
+
+@pytest.fixture(scope="module")
+def without_tensorflow(tmp_path_factory):
+    """A folder with the samples, and an environment `env` made by the manual's one command."""
+    folder = tmp_path_factory.mktemp("light")
+    shutil.copytree(ROOT / "samples", folder, dirs_exist_ok=True)
+    subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
     page = (ROOT / "docs/export.md").read_text("utf-8")
-    for line in re.findall(r"^\$ pip (install .*)", page, re.M):
-        subprocess.run([tmp_path / "bin/pip", *line.split()], cwd=ROOT, check=True)
-    assert list(tmp_path.glob("lib/*/site-packages/ner_app/models/en-vectors.safetensors"))
+    (arguments,) = re.findall(r"^\$ pip (install .*)", page, re.M)
+    subprocess.run([folder / "env/bin/pip", *arguments.split()], cwd=ROOT, check=True)
+    assert list(folder.glob("env/lib/*/site-packages/ner_app/models/en-vectors.safetensors"))
+    assert not list(folder.glob("env/lib/*/site-packages/tensorflow"))
+    return folder
 
-    def run(*arguments):
-        command = [tmp_path / "bin/ner-app", *arguments]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    assert "[Amina Yusuf](PER" in run("tag", "Amina Yusuf flew.").stdout
-    assert run("classify", "A wonderful film.").stdout.startswith("positive")
-    refused = run("evaluate", "en-ner", ROOT / "samples/ner/dev.conll")
-    assert refused.stderr.startswith("error: This needs seqeval")
+def run_in(folder, line):
+    command = [folder / "env/bin/ner-app", *shlex.split(line)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+# Each command is paired with something that it must print. Later ones read what earlier ones wrote.
+WORK_WITHOUT_TENSORFLOW = {
+    "--help": "redact",
+    "models": "en-ner",
+    "tag 'Amina Yusuf flew.' --rules rules.csv --int8": "[Amina Yusuf](PER",
+    "classify 'A wonderful film.' --explain": "positive",
+    "classify --input sentiment/dev.csv --output reviews.xlsx": "",
+    "redact --input reviews.xlsx --output redacted.xlsx": "",
+    "redact --input page.html": "<p>[PER] flew.</p>",
+    "redact 'Amina Yusuf has 020 7946 0958.' --mapping people.json": "[PER_1] has [PHONE_1].",
+    "restore 'Ask [PER_1].' --mapping people.json": "Ask Amina Yusuf.",
+    "convert ner ner/dev.conll": '"entities"',
+}
+
+
+@pytest.mark.slow
+def test_the_install_without_tensorflow_predicts_and_redacts(without_tensorflow):
+    (without_tensorflow / "page.html").write_text(
+        "<html><body><p>Amina Yusuf flew.</p></body></html>"
+    )
+    for line, expected in WORK_WITHOUT_TENSORFLOW.items():
+        result = run_in(without_tensorflow, line)
+        assert result.returncode == 0, result.stderr
+        assert expected in result.stdout
+
+
+@pytest.mark.slow
+def test_the_install_without_tensorflow_serves(without_tensorflow):
+    command = [without_tensorflow / "env/bin/ner-app", "serve", "en-ner", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(word for word in server.stderr.readline().split() if "://" in word)
+            body = json.dumps({"texts": ["Amina Yusuf flew."]}).encode()
+            request = Request(f"{address}/redact", body, {"Content-Type": "application/json"})
+            (result,) = json.load(urlopen(request, timeout=60))["results"]
+        finally:
+            server.terminate()
+    assert result["text"] == "[PER] flew."
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train ner ner/dev.conll --out model",
+        "sweep ner ner/dev.conll --out sweep --vary cell=gru,lstm",
+        "distill ner lm/train.txt --teacher en-ner --out student",
+        "evaluate en-ner ner/dev.conll",
+        "export en-ner --out saved",
+        "diagnose en-ner",
+        "convert ner ner/dev.conll --to datasets --output saved-dataset",
+    ],
+    ids=lambda line: line.split()[0],
+)
+def test_a_command_that_needs_more_says_so_in_one_line(without_tensorflow, line):
+    result = run_in(without_tensorflow, line)
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert re.match(r"error: This needs .*`pip install \.`", result.stderr.splitlines()[-1])
 
 
 PYTHONS = ["3.11", "3.12", "3.13", "3.14"]

@@ -57,7 +57,10 @@ def turn_off_telemetry() -> None:
 def need_tensorflow(directions: int = 2) -> None:
     """Import Keras on TensorFlow, or raise an error that says how to get them."""
     if not (find_spec("tensorflow") and find_spec("keras")):
-        raise NerAppError("This needs TensorFlow and Keras: run `pip install tensorflow keras`.")
+        # The install for prediction alone lacks other libraries of training too.
+        raise NerAppError(
+            "This needs TensorFlow and Keras: run `pip install .` in ner-app's clone to get them."
+        )
     for prepare in before_tensorflow:
         prepare(directions)
     backend = os.environ.get("KERAS_BACKEND") or "tensorflow"
