@@ -38,15 +38,22 @@ def clone(tmp_path_factory):
     return folder
 
 
-def slow_if_it_trains_much(page):
-    marks = [pytest.mark.slow] if page.stem in ("adapting", "training") else []
-    return pytest.param(page, marks=marks, id=page.stem)
+def examples_of(page):
+    """Return the language and the code of each block that a clone can run."""
+    return re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.S)
 
 
-@pytest.mark.parametrize("page", [slow_if_it_trains_much(page) for page in PAGES])
+def slow_if_it_trains(page):
+    """A page whose examples train or export takes long, so it runs with the slow tests."""
+    command = r"ner[-_]app[ .](train|pretrain|distill|sweep|export)\b"
+    is_slow = any(re.search(command, code) for _, code in examples_of(page))
+    return pytest.param(page, marks=[pytest.mark.slow] if is_slow else [], id=page.stem)
+
+
+@pytest.mark.parametrize("page", [slow_if_it_trains(page) for page in PAGES])
 def test_examples_run(page, clone, monkeypatch):
     monkeypatch.chdir(clone)
-    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.S):
+    for language, code in examples_of(page):
         if language == "python":
             exec(code, {})
         for line in re.findall(r"^ner-app .*", code, re.M):
@@ -74,7 +81,7 @@ def test_the_tables_of_settings_have_the_real_defaults():
             name: cells.split(" | ")
             for name, cells in re.findall(r"^\| `(\w+)` \| (.*)", table, re.M)
         }
-        for table in page.split("| Setting |")[1:]
+        for table in page.split("| Setting | Words |")
     )
     for task in TASKS.values():
         chosen_by_users = task.settings_class.names_in(Group.ENCODER, Group.HEAD, Group.TRAINING)
