@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,12 +15,41 @@ providers._get_local_constants = lambda: providers._local_constants
 # Tests train for a few steps, so optimising the compiled update costs more than it saves.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
-LONGEST = "test_notebooks.py", "test_docs.py"
+WITHOUT_XLA = pytest.MonkeyPatch()
+LONGEST = (
+    "test_notebooks.py",
+    "test_docs.py",
+    "test_runs.py",
+    "test_stored.py",
+    "test_exports.py",
+    "test_page.py",
+)
 
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that the workers finish together."""
     items.sort(key=lambda item: item.path.name not in LONGEST)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Run the quick tests' graphs as they were traced.
+
+    Grappler and XLA take a third of the time of a tiny training, and change only its rounding.
+    They stay on in subprocesses, and in the tests that are marked `slow` or `optimised`. This is a
+    hook and not a fixture, so that it also comes before the fixtures that a whole module shares.
+    """
+    if "tensorflow" not in sys.modules:
+        return
+    import tensorflow as tf
+
+    from ner_app.training import optimiser
+
+    is_optimised = any(item.get_closest_marker(name) for name in ("slow", "optimised"))
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not is_optimised})
+    WITHOUT_XLA.undo()
+    if not is_optimised:
+        WITHOUT_XLA.setattr(optimiser, "_may_use_xla", lambda: False)
 
 
 @pytest.fixture(scope="session")

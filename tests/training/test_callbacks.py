@@ -131,6 +131,7 @@ def test_every_monitor_that_is_offered_knows_which_way_is_better(monitor, is_hig
     assert stopping.best == (2.0 if is_higher_better else 1.0)
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("is_deterministic", [False, True])
 def test_the_update_is_compiled_only_where_keras_would_use_xla(is_deterministic, monkeypatch):
     from ner_app.training.optimiser import _may_use_xla
