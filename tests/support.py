@@ -35,6 +35,11 @@ awkward_text = st.lists(
 ).map("".join)
 
 
+def slow(*values):
+    """One case of a parametrised test that only `make test-slow` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 @cache
 def random_model(task, has_subwords=False, **settings):
     """An untrained model with large random weights, so that every part affects its answers."""

@@ -50,6 +50,7 @@ def test_the_network_s_own_score_is_kept_beside_the_sum(model):
     assert model.scores["network_dev_score"] == pytest.approx(model.scores["dev_score"])
 
 
+@pytest.mark.slow
 def test_the_saved_model_gives_the_same_answers(model, tmp_path):
     saved = tf.saved_model.load(str(ner_app.export(model, tmp_path / "saved")))
     found = saved.signatures["serving_default"](text=tf.constant(["it was odd"]))

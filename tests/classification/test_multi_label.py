@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 from scipy.special import expit
 from sklearn import metrics
-from support import SAMPLES, run
+from support import SAMPLES, run, slow
 
 import ner_app
 from ner_app.errors import ModelError
@@ -108,7 +108,7 @@ def test_the_saved_model_agrees_with_python(model, tmp_path):
         np.testing.assert_allclose(found["probabilities"][row], expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["onnx", "keras"])
+@pytest.mark.parametrize("kind", ["onnx", slow("keras")])
 def test_the_other_exports_agree_when_read_as_their_page_says(kind, model, tmp_path):
     path, inputs = ner_app.export(model, tmp_path / f"m.{kind}", format=kind), model.encode(TEXTS)
     if kind == "onnx":
@@ -125,6 +125,7 @@ def test_the_other_exports_agree_when_read_as_their_page_says(kind, model, tmp_p
 
 
 @pytest.mark.filterwarnings("ignore::ner_app.NerAppWarning")
+@pytest.mark.slow
 def test_fine_tuning_stays_multi_label_and_keeps_the_classes_it_knows(model):
     rows = [json.loads(line) for line in TRAIN.read_text().splitlines()[:60]]
     tuned = ner_app.train("sentiment", rows, from_model=model, epochs=1, label_map="account=login")
@@ -132,6 +133,7 @@ def test_fine_tuning_stays_multi_label_and_keeps_the_classes_it_knows(model):
     assert {"billing", "delivery"} <= {*tuned(BOTH).labels}
 
 
+@pytest.mark.slow
 def test_a_student_follows_a_multi_label_teacher(model, tmp_path):
     texts = [json.loads(line)["text"] for line in TRAIN.read_text().splitlines()]
     student = ner_app.distill(

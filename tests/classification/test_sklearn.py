@@ -39,6 +39,7 @@ def test_it_predicts_in_the_type_and_order_of_its_classes_and_survives_pickling(
         clone(estimator).predict(X)
 
 
+@pytest.mark.slow
 def test_an_indicator_matrix_trains_a_multi_label_model():
     y = np.column_stack([NUMBERS > 0, NUMBERS > 5, NUMBERS == 2]).astype(int)
     estimator = TextClassifier(**QUICK).fit(pandas.Series(X), csr_matrix(y))

@@ -12,7 +12,7 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_same_answers, awkward_text, loaded, random_model
+from support import assert_same_answers, awkward_text, loaded, random_model, slow
 
 import ner_app
 from ner_app.encoder import onnx_encoder
@@ -80,7 +80,7 @@ def test_saved_models_work_with_tensorflow_alone(models, exported):
             assert_same_answers(list(as_results(model, texts, outputs)), list(model.pipe(texts)))
 
 
-OTHER_CELLS = [pytest.param(c, marks=pytest.mark.slow) for c in CELL_NAMES if c != "lstm"]
+OTHER_CELLS = [slow(cell) for cell in CELL_NAMES if cell != "lstm"]
 
 
 @pytest.mark.parametrize("name", ["lstm", "classifier", *OTHER_CELLS])
@@ -112,7 +112,9 @@ def test_saved_model_cli_calls_it(models, exported):
     assert f"count:\n[{count}]" in printed.decode()
 
 
-@pytest.mark.parametrize("name", [*CELL_NAMES, "classifier"])
+@pytest.mark.parametrize(
+    "name", ["rnn", "gru", "lstm", "classifier", slow("simplified-gru"), slow("gru-reset-after")]
+)
 def test_onnx_uses_native_operators(models, name, tmp_path):
     path = ner_app.export(models[name], tmp_path, format="onnx")
     onnx.checker.check_model(path, full_check=True)
@@ -151,7 +153,7 @@ def test_the_page_and_vocabulary_are_enough_to_use_the_onnx_file(models, tmp_pat
     np.testing.assert_allclose(weights / weights.sum(), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["gru", "classifier"])
+@pytest.mark.parametrize("name", ["gru", slow("classifier")])
 def test_the_keras_file_opens(models, name, tmp_path):
     model = models[name]
     opened = keras.models.load_model(ner_app.export(model, tmp_path / "m.keras", format="keras"))

@@ -3,6 +3,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from support import slow
 
 from ner_app.layers import Cell, DeepBidirectional, GRUCell, LSTMCell, RNNCell
 from ner_app.layers.cells import CELLS
@@ -150,7 +151,10 @@ def gradients(layer, x, graph=False):
     return loss, (tf.function(both, autograph=False) if graph else both)(tf.constant(x))
 
 
-@every_cell
+# The next test holds every cell's gradients to automatic differentiation, so one cell will do here.
+@pytest.mark.parametrize(
+    ("name", "options"), [case if case[0] == "lstm" else slow(*case) for case in VARIANTS], ids=str
+)
 def test_gradients_match_finite_differences(name, options):
     layer, x, random = (
         stack(name, options, depth=2, residual=True),

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from support import SAMPLES, loaded, run
+from support import SAMPLES, loaded, run, slow
 
 import ner_app
 from ner_app.api.loading import read
@@ -64,7 +64,7 @@ def test_entities_nest_across_windows_and_the_saved_model_agrees(random, tmp_pat
     assert set(depths(spans)) == {0, 1, 2}
 
 
-@pytest.mark.parametrize("format", ["onnx", "keras"])
+@pytest.mark.parametrize("format", ["onnx", slow("keras")])
 def test_the_other_exports_hold_all_that_decoding_needs(format, random, tmp_path):
     import keras
 
@@ -141,6 +141,7 @@ def test_audit_finds_a_wrong_inner_label(folder, tmp_path):
     assert len(best.to_task()["predictions"][0]["result"]) == 2
 
 
+@pytest.mark.slow
 def test_fine_tuning_adds_a_label_and_a_level_and_keeps_the_rest(folder):
     text = "The Bank of England kept its rate unchanged ."
     data = [{"text": text, "entities": [[4, 19, "ORG"], [12, 19, "LOC"], [12, 19, "NATION"]]}] * 8

@@ -19,8 +19,8 @@ import ner_app
 FIRST, SECOND = usage.RELEASES
 # Resuming compiles a network, so the quick suite resumes only these.
 QUICK_RUNS = {
-    FIRST: ["train-sentiment", "train-lm", "train-from"],
-    SECOND: ["train-ner", "train-multi-label", "train-from-partly-marked", "distill"],
+    FIRST: ["train-lm", "train-from"],
+    SECOND: ["train-multi-label", "distill"],
 }
 every_release = pytest.mark.parametrize("release", usage.RELEASES)
 

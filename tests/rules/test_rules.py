@@ -272,7 +272,7 @@ def test_evaluate_scores_the_rules_labels(capsys):
 
 def test_rules_are_stored_with_a_model_and_an_export_drops_them_only_if_asked():
     Path("gold.conll").write_text("Ada B-PER\nflew O\n\nBob B-PER\nran O\n\n" * 5)
-    options = {"dev": "gold.conll", "epochs": 1, **TINY}
+    options = {"dev": "gold.conll", "epochs": 1, "layers": 1, **TINY}
     ner_app.train("ner", "gold.conll", out="m", rules=["rules.csv", "personal"], **options)
     Path("rules.csv").write_text("pattern,label\nrocket,TOY\n")
     text = "rocket 48213 a@example.org"

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 from sklearn import metrics
-from support import SAMPLES, loaded, run
+from support import SAMPLES, loaded, run, slow
 
 import ner_app
 from ner_app.api.loading import read
@@ -62,7 +62,7 @@ def test_the_saved_model_agrees_with_python(random, tmp_path):
     assert exported.signatures["serving_default"](text=tf.constant([""]))["count"] == 0
 
 
-@pytest.mark.parametrize("format", ["onnx", "keras"])
+@pytest.mark.parametrize("format", ["onnx", slow("keras")])
 def test_the_other_exports_agree_with_python(format, random, tmp_path):
     import keras
 
@@ -107,6 +107,7 @@ def test_a_wrong_label_is_found_and_a_strange_text_suggested(folder, tmp_path):
     assert len(best.to_task()["predictions"][0]["result"]) == 4
 
 
+@pytest.mark.slow
 def test_fine_tuning_keeps_the_labels_and_adds_new_ones(folder):
     data = [{"tokens": ["She", "saw", "the", "cat"], "tags": ["PRON", "VERB", "DET", "PET"]}]
     old = ner_app.load(folder)
@@ -115,6 +116,7 @@ def test_fine_tuning_keeps_the_labels_and_adds_new_ones(folder):
     assert [tag.label for tag in new("She saw the cat.").tags] == [*data[0]["tags"], "PUNCT"]
 
 
+@pytest.mark.slow
 def test_a_student_learns_from_its_teacher(folder, tmp_path):
     texts = [example.written.text for example in read("tokens", TRAIN).examples]
     options = {"epochs": 15, "learning_rate": 0.02, "cache": tmp_path, **SMALL}

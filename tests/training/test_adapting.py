@@ -52,6 +52,7 @@ def test_with_all_labels_marked_an_unused_label_is_unlearned(base):
     assert f1_by_label(adapted)["PER"] < 0.2
 
 
+@pytest.mark.slow
 def test_a_deleted_false_positive_is_learned(base):
     text = next(e.text for e in NAMES if [s.label for s in e.spans] == ["PER"])
     assert [entity.label for entity in base(text).entities] == ["PER"]

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import SAMPLES, TINY, random_model
+from support import SAMPLES, TINY, random_model, slow
 
 import ner_app
 from ner_app.errors import DataError, ModelError, TrainingError
@@ -31,7 +31,7 @@ def weights(folder):
     return (folder / "weights.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize(("sentences", "kept"), [(299, 3), (300, 1)])
+@pytest.mark.parametrize(("sentences", "kept"), [(299, 3), slow(300, 1)])
 def test_a_small_dev_set_chooses_among_the_later_epochs(sentences, kept, monkeypatch):
     scores = iter([0.9, 0.8, 0.7, 0.6])
     monkeypatch.setattr(TaggingData, "score", staticmethod(lambda *_: next(scores, 0.5)))
@@ -41,6 +41,7 @@ def test_a_small_dev_set_chooses_among_the_later_epochs(sentences, kept, monkeyp
     assert model.scores["epoch"] == kept
 
 
+@pytest.mark.optimised
 def test_the_default_tagger_learns_names_and_keeps_its_best_epoch():
     state = random.getstate()
     model = ner_app.train("ner", epochs=8, **NAMES)
@@ -71,7 +72,7 @@ def test_a_classifier_learns_sorted_unbalanced_chinese(caplog):
     assert "does not look like English" in caplog.text
 
 
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("classes", [slow(2), 3])
 def test_word_pairs_tell_what_an_untrained_network_cannot(classes, tmp_path):
     pick, clues = random.Random(0), ["red green", "green red", "zzqx red"][:classes]
     filler = "the a film was it and of".split()
@@ -188,6 +189,7 @@ def test_repeated_rows_are_summed_before_clipping():
     )
 
 
+@pytest.mark.slow
 def test_bfloat16_learns_as_float32_does(finished):
     exact = ner_app.load(finished)
     rough = ner_app.train("ner", precision="bfloat16", **QUICK)
