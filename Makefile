@@ -5,8 +5,10 @@ INSTALLED := $(VENV)/.installed
 DEMO := runs/demo
 # For code that imports TensorFlow itself, which otherwise opens with a screen of notices.
 QUIET := TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=0
+# The tests' matrices are tiny, so more threads would only spin on the other worker's core.
+ONE_THREAD := TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo install test test-slow notebooks lock
+.PHONY: demo install lint test test-slow notebooks lock
 
 demo: $(INSTALLED)
 	$(BIN)/ner-app tag \
@@ -26,12 +28,19 @@ demo: $(INSTALLED)
 
 install: $(INSTALLED)
 
-test: $(INSTALLED)
+# Most installed modules are never imported, so the checks compile each one as they first need it.
+# The tests start many processes, which then share that bytecode.
+lint test: PIP_FLAGS := --no-compile
+lint test test-slow: export PYTHONDONTWRITEBYTECODE :=
+
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+test: lint
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 20
 
 # The tests in Firefox need it and geckodriver on the path, and skip without them.
 test-slow: $(INSTALLED)
@@ -54,5 +63,5 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(INSTALLED): requirements.lock pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.lock -e .
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -r requirements.lock -e .
 	touch $@
