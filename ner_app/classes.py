@@ -12,6 +12,7 @@ from ner_app.tasks.classification.classifier import (
 from ner_app.tasks.classification.report import ClassReport, MultiLabelReport
 from ner_app.tasks.lm.language_model import LanguageModel, TextScore
 from ner_app.tasks.lm.report import LanguageReport
+from ner_app.tasks.ner.by_language import TaggersByLanguage
 from ner_app.tasks.ner.redacted import Redacted
 from ner_app.tasks.ner.redactor import Redactor
 from ner_app.tasks.ner.report import EntityReport, NestedEntityReport
@@ -46,6 +47,7 @@ __all__ = [
     "Redactor",
     "Report",
     "Tagger",
+    "TaggersByLanguage",
     "TextScore",
     "TokenDocument",
     "TokenReport",

@@ -1,6 +1,6 @@
 """Models whose answers are known in advance, for testing what is built around a model.
 
-Run as a script, this is the `ner-app` command with the models `en-ner` and `en-sentiment` replaced.
+Run as a script, this is the `ner-app` command with the shipped taggers and classifier replaced.
 """
 
 import re
@@ -93,6 +93,6 @@ if __name__ == "__main__":
     import ner_app
     from ner_app.cli import main
 
-    models = {"en-ner": ListTagger(), "en-sentiment": ListClassifier()}
+    models = {None: ListTagger(), "en-ner": ListTagger(), "en-sentiment": ListClassifier()}
     ner_app.load = lambda name, **_: models[name]
     main()

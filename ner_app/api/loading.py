@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ner_app.store.model import Model
     from ner_app.store.upgrade import OldPickle
     from ner_app.tasks.classification.classifier import Classifier
+    from ner_app.tasks.ner.by_language import TaggersByLanguage
     from ner_app.tasks.ner.tagger import Tagger
 
 
@@ -35,7 +36,13 @@ class _LoadOptions(TypedDict, total=False):
 
 
 @overload
-def load(model: Literal["en-ner"], **options: Unpack[_LoadOptions]) -> Tagger: ...
+def load(model: None = None, **options: Unpack[_LoadOptions]) -> TaggersByLanguage: ...
+
+
+@overload
+def load(
+    model: Literal["en-ner", "en-entities", "zh-ner", "multi-ner"], **options: Unpack[_LoadOptions]
+) -> Tagger: ...
 
 
 @overload
@@ -47,15 +54,24 @@ def load(model: str | Path, **options: Unpack[_LoadOptions]) -> Predictor: ...
 
 
 def load(
-    model: str | Path,
+    model: str | Path | None = None,
     *,
     revision: str | None = None,
     threads: int | None = None,
     cells: Sequence[type] = (),
     rules: object = None,
     int8: bool = False,
-) -> Predictor:
-    """Open a model's folder, `hf://owner/name`, or a shipped model that `ner-app models` lists.
+) -> Predictor | TaggersByLanguage:
+    """Open a model's folder, `hf://owner/name`, or a shipped model by its name.
+
+    With no name, each sentence goes to the shipped tagger for its language. The shipped models are:
+
+    - `en-ner` finds people, organisations, places and other names in English.
+    - `en-entities` finds 18 types in English, such as dates and amounts.
+    - `zh-ner` finds people, organisations and places in Chinese.
+    - `multi-ner` finds those in many other languages.
+    - `en-sentiment` says whether an English text is negative, neutral or positive.
+    - `en-entity-sentiment` says the same of given spans in an English text.
 
     Args:
         revision: A branch, tag or commit on the hub. It may also follow the name, after `@`.
@@ -66,15 +82,21 @@ def load(
         int8: Compute in 8-bit integers: faster, and a text scores exactly the same in any batch.
 
     Returns:
-        A `Tagger`, `TokenTagger`, `Classifier`, `LanguageModel` or `EncoderDecoder`.
+        A `Tagger`, `TokenTagger`, `SpanClassifier`, `Classifier`, `LanguageModel` or
+        `EncoderDecoder`. With no name it is a `TaggersByLanguage`, which is called like a `Tagger`.
     """
     from ner_app.store.folder import find_model, read_model
     from ner_app.system.hub import is_hub_name
 
     if threads is not None and threads < 1:
         raise SettingsError(f"Prediction needs at least 1 thread, not {threads}.")
-    if revision and not (is_hub_name(model) and "@" not in str(model)):
+    if revision and not (model and is_hub_name(model) and "@" not in str(model)):
         raise SettingsError("`revision` is for a name such as hf://owner/name, with no @ in it.")
+    if model is None:
+        from ner_app.tasks.ner.by_language import TaggersByLanguage
+
+        rule_set = None if rules is None else read_rules_for("ner", rules, None)
+        return TaggersByLanguage(rule_set, threads, bool(int8))
     folder = find_model(f"{model}@{revision}" if revision else model)
     stored_model = read_model(folder, TASKS)
     if rules is not None:
@@ -158,6 +180,10 @@ def opened(model: ModelOrName, cells: Sequence[type] = (), int8: bool = False) -
     """Return the model itself if it is loaded already, and otherwise load it."""
     if isinstance(model, str | Path):
         return load(model, cells=cells, int8=int8)
+    if not hasattr(model, "model"):
+        raise SettingsError(
+            f'This needs one model, not a {type(model).__name__}: name one, such as "en-ner".'
+        )
     if int8 and not model.int8:
         raise SettingsError("This model is already open in float32: use load(..., int8=True).")
     return model

@@ -78,7 +78,14 @@ _LINE_END = re.compile(r"\r\n?|\n")
 @options.with_flags(options.reading_texts, options.reading_rows, options.reading_units)
 def tag(
     texts: Texts = None,
-    model: Model = "en-ner",
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A model's folder, or a shipped model's name. "
+            "By default, each sentence goes to the shipped tagger for its language.",
+        ),
+    ] = None,
     source: Input = None,
     output: Output = None,
     output_format: TagFormat = None,
@@ -143,11 +150,11 @@ def classify(
 
 
 def _load(
-    command: str, name: str, threads: int | None, int8: bool, rules: options.Rules = None
+    command: str, name: str | None, threads: int | None, int8: bool, rules: options.Rules = None
 ) -> Any:
     """Load a model, and refuse it if it is not for this command."""
     model = ner_app.load(name, threads=threads, rules=rules, int8=int8)
-    return expect(model, command, name=name)
+    return model if name is None else expect(model, command, name=name)
 
 
 def write_mentions(
@@ -155,7 +162,7 @@ def write_mentions(
 ) -> None:
     """Write a row for each entity, after its source's columns."""
     format = _table_format(job, format)
-    blank = dict.fromkeys(["row", *mention_columns(_has_rules(pipe))])
+    blank = dict.fromkeys(["row", *mention_columns(_blank(pipe).optional_fields)])
     inputs = replace(job.inputs, may_copy=False)
     with (
         open_output(format, job.output, inputs, blank) as write,
@@ -237,7 +244,7 @@ class _Sentences:
 def write_counts(job: Job, pipe: Pipe[Document], format: str | None) -> None:
     """Write a row for each distinct entity, the most frequent first."""
     format = _table_format(job, format)
-    columns = count_columns(_has_rules(pipe))
+    columns = count_columns(_blank(pipe).has_rules)
     rows = count_rows(document for _, document in job.results(pipe))
     if format == "jsonl":
         with text_output(job.output) as stream:
@@ -250,10 +257,10 @@ def write_counts(job: Job, pipe: Pipe[Document], format: str | None) -> None:
                 write_row([row[column] for column in columns])
 
 
-def _has_rules(pipe: Pipe[Document]) -> bool:
-    """Say whether the tagger has rules, by looking at its result for an empty text."""
+def _blank(pipe: Pipe[Document]) -> Document:
+    """Return the result for an empty text, which shows what fields the entities will have."""
     [blank] = pipe([""])
-    return blank.has_rules
+    return blank
 
 
 def _table_format(job: Job, asked: str | None) -> str:

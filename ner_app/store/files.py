@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Callable, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -227,6 +228,16 @@ def _lexicon(files: Files, shared_tables: tuple[str, ...]) -> Lexicon:
             tables[table] = table_from_arrays(table, load(files[file]))
     fields = tables | json.loads(files[_VOCABULARY])
     return Lexicon(Tokenizer(load(files[TOKENIZER])), **fields)
+
+
+def read_vocabulary(folder: Path) -> dict[str, Any]:
+    """Return a shipped model's words, characters, scripts and languages, without opening it."""
+    return json.loads((folder / _VOCABULARY).read_bytes())
+
+
+def read_tokenizer(folder: Path) -> Tokenizer:
+    """Return a shipped model's tokenizer, without opening the model."""
+    return Tokenizer(load((folder / TOKENIZER).read_bytes()))
 
 
 def _check_fit(model: Model) -> None:

@@ -29,8 +29,8 @@ _SAMPLES = 5
 _SAMPLE_LENGTH = 400
 # Naming a text's language takes this much evidence, where one function word gives 1.
 _MIN_EVIDENCE = 2
-# These function words of other languages are common in English too, as words, names or chat.
-_ALSO_ENGLISH = frozenset(
+#: These function words of other languages are common in English too, as words, names or chat.
+ALSO_ENGLISH = frozenset(
     "al ale ay bio ca come con da de del den die door el em er et ha han hat im la lo ma man men "
     "met mi mon na ne net oh os over par per plus po pour pre pro si sin son um un ur van vi war "
     "ya yo".split()
@@ -93,7 +93,8 @@ class Unread(NamedTuple):
 
 
 @cache
-def _languages() -> dict[str, Language]:
+def listed_languages() -> dict[str, Language]:
+    """Return the entries of `languages.toml`, by their codes."""
     table = tomllib.loads((files(__package__) / "languages.toml").read_text("utf-8"))
     return {
         code: Language(row["name"], frozenset(row["words"].split()), frozenset(row["letters"]))
@@ -102,7 +103,7 @@ def _languages() -> dict[str, Language]:
 
 
 def language_name(code: str) -> str:
-    return _languages()[code].name
+    return listed_languages()[code].name
 
 
 def main_languages(word_counts: Mapping[str, int]) -> list[str]:
@@ -116,14 +117,14 @@ def main_languages(word_counts: Mapping[str, int]) -> list[str]:
     counted_words = frozenset[str]()
     while total and len(codes) <= _MAX_LANGUAGES:
         hits = {}
-        for code, language in _languages().items():
+        for code, language in listed_languages().items():
             hits[code] = sum(word_counts.get(word, 0) for word in language.words - counted_words)
         best = max(hits, key=hits.__getitem__)
         min_share = _MIN_SECOND_LANGUAGE_SHARE if codes else _MIN_FUNCTION_WORD_SHARE
         if hits[best] < total * min_share:
             return codes
         codes.append(best)
-        counted_words |= _languages()[best].words
+        counted_words |= listed_languages()[best].words
     return []
 
 
@@ -134,7 +135,7 @@ class LanguageCheck:
         self._known = tuple(known)
         self._known_words: set[str] = set()
         every_word: set[str] = set()
-        for code, language in _languages().items():
+        for code, language in listed_languages().items():
             every_word |= language.words
             if code in known:
                 self._known_words |= language.words
@@ -142,14 +143,14 @@ class LanguageCheck:
         # Weak words are poor evidence alone: single letters, and words that English uses too.
         self._weak_words = {word for word in every_word if len(word) == 1 and word.isascii()}
         if "en" in known:
-            self._weak_words |= _ALSO_ENGLISH
+            self._weak_words |= ALSO_ENGLISH
         self._foreign_words = every_word - self._known_words
         self._strong_words = self._foreign_words - self._weak_words
 
         # English has no accents, so for a model of English alone an accent is a sign too.
         self._accents: set[str] = set()
         if self._known == ("en",):
-            for language in _languages().values():
+            for language in listed_languages().values():
                 self._accents |= language.letters
 
     def other_languages(self, text: str) -> list[str]:
@@ -166,11 +167,11 @@ class LanguageCheck:
         if 2 * len(foreign_chunks) <= len(self._known_words.intersection(chunks)):
             return []
 
-        words = Counter(_common_words(text))
+        words = Counter(plain_words(text))
         likeliest = _likeliest_languages(words)
         if any(code in self._known for code in likeliest):
             return []
-        return [code for code in likeliest if self._is_evident(_languages()[code], words)]
+        return [code for code in likeliest if self._is_evident(listed_languages()[code], words)]
 
     def _has_accent(self, text: str) -> bool:
         return not text.isascii() and bool(self._accents) and not self._accents.isdisjoint(text)
@@ -200,7 +201,7 @@ class LanguageCheck:
         return evidence + accented_words >= _MIN_EVIDENCE
 
 
-def _common_words(text: str) -> list[str]:
+def plain_words(text: str) -> list[str]:
     """Return the text's words in lower case, without names, URLs, e-mail or abbreviations."""
     text = _URL_OR_EMAIL.sub(" ", text)
     if text.isupper():
@@ -221,7 +222,7 @@ def _likeliest_languages(words: Counter[str]) -> list[str]:
     letters = {letter for letter in "".join(words) if not letter.isascii()}
     letters = {letter for letter in letters if not is_unspaced(letter)}
     scores = {}
-    for code, language in _languages().items():
+    for code, language in listed_languages().items():
         if function_words := language.words.intersection(words):
             uses = sum(words[word] for word in function_words)
             scores[code] = uses - len(letters - language.letters)
@@ -275,14 +276,14 @@ class ReadingCheck:
         spans = []
         unread_counts = Counter[str]()
         for start, end in offsets:
-            counts = _weighted_script_counts(text[start:end])
+            counts = weighted_script_counts(text[start:end])
             spans.append(Span(start, end, _main_script(counts)))
             unread_counts += counts
 
         # An address is in Latin letters whatever the language, so it does not count as read.
         read_text = _URL_OR_EMAIL.sub(" ", _without_spans(text, offsets))
         unread_total = unread_counts.total()
-        share = unread_total / (unread_total + _weighted_script_counts(read_text).total())
+        share = unread_total / (unread_total + weighted_script_counts(read_text).total())
         common_words = [word for word in _WORD.findall(read_text) if word == word.lower()]
         if unread_counts["HIRAGANA"]:  # the Han characters among kana are Japanese, not Chinese
             common_words = [word for word in common_words if not is_unspaced(word)]
@@ -323,7 +324,8 @@ def _is_symbol(part: str) -> bool:
     return len(part) == 1 and script_of(part) != "CJK"
 
 
-def _weighted_script_counts(text: str) -> Counter[str]:
+def weighted_script_counts(text: str) -> Counter[str]:
+    """Count each script's letters. A character for a word or a syllable counts as several."""
     counts = script_counts(Counter(text))
     for script in counts:
         counts[script] *= _LETTER_WEIGHTS.get(script, 1)

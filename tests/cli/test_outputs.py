@@ -48,7 +48,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def stand_ins(monkeypatch):
-    models = {"en-ner": ListTagger(), "en-sentiment": ListClassifier()}
+    models = {None: ListTagger(), "en-sentiment": ListClassifier()}
     monkeypatch.setattr(ner_app, "load", lambda name, **_: models[name])
 
 
@@ -443,7 +443,7 @@ def _other_name(source, way):
     as_folder=st.booleans(),
 )
 def test_an_input_loses_nothing(name, words, command, way, as_folder):
-    models = {"en-ner": ListTagger(), "en-sentiment": ListClassifier()}
+    models = {None: ListTagger(), "en-sentiment": ListClassifier()}
     with tempfile.TemporaryDirectory() as folder:
         source, form = Path(folder, name), SOURCES[name]
         source.write_bytes(form(words) if callable(form) else form.format(*words).encode())

@@ -36,7 +36,7 @@ SHEET = "xl/worksheets/sheet1.xml"
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(SAVED, "a.xlsx")
-    models = {"en-ner": ListTagger(), "en-sentiment": ListClassifier()}
+    models = {None: ListTagger(), "en-sentiment": ListClassifier()}
     monkeypatch.setattr(ner_app, "load", lambda name, **_: models[name])
 
 

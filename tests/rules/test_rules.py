@@ -239,8 +239,8 @@ def test_entities_come_as_tables(capsys):
     command = "tag", "--input", "a.csv", "--rules", "rules.csv", "--rules", "oslo.csv"
     run(*command, "--per-entity", "--types", "product")
     assert capsys.readouterr().out.splitlines() == [
-        "id,text,row,entity,label,start,end,score,source,predicted_id",
-        "9,An Acme rocket from Oslo,4,Acme rocket,PRODUCT,3,14,1.0,rule,p1",
+        "id,text,row,entity,label,start,end,score,source,predicted_id,model",
+        "9,An Acme rocket from Oslo,4,Acme rocket,PRODUCT,3,14,1.0,rule,p1,en-ner",
     ]
     run(*command, "--counts", "--output", "counts.xlsx")
     assert list(openpyxl.load_workbook("counts.xlsx").active.values) == [

@@ -15,7 +15,7 @@ from ner_app.text.spans import Offsets, Span
 if TYPE_CHECKING:
     import pandas
 
-    from ner_app.tasks.ner.tagger import Tagger
+    from ner_app.tasks.ner.finder import EntityFinder
 
 _RECORD_FIELDS = ("start", "end", "label", "text", "score")
 
@@ -31,6 +31,7 @@ class Entity:
     score: float
     source: str = "model"  # or "rule"
     id: str | None = None  # the rule's, if it has one
+    model: str | None = None  # the shipped tagger's name, if that was chosen by language
 
     def __setstate__(self, state: tuple[None, Record]) -> None:
         """An older pickle lacks the newer fields, which then take their defaults."""
@@ -44,6 +45,8 @@ class Entity:
             record["source"] = self.source
         if self.id is not None:
             record["id"] = self.id
+        if self.model is not None:
+            record["model"] = self.model
         return record
 
 
@@ -57,11 +60,11 @@ class _TaggerResult(Result):
     __slots__ = ("_tagger",)
 
     @property
-    def tagged_by(self) -> "Tagger | None":
+    def tagged_by(self) -> "EntityFinder | None":
         return getattr(self, "_tagger", None)
 
     @tagged_by.setter
-    def tagged_by(self, tagger: "Tagger") -> None:
+    def tagged_by(self, tagger: "EntityFinder") -> None:
         self._tagger = tagger
 
 
@@ -74,6 +77,7 @@ class Document(_TaggerResult):
     tokens: Offsets | None = None  # only when the source was tokenised
     warnings: list[str] = field(default_factory=list)
     has_rules: bool = field(default=False, repr=False, compare=False)
+    is_by_language: bool = field(default=False, repr=False, compare=False)
 
     def __getstate__(self) -> tuple[None, Record]:
         names = [data_field.name for data_field in fields(self)]
@@ -106,11 +110,19 @@ class Document(_TaggerResult):
         record["entities"] = [entity.to_record(self.has_rules) for entity in self.entities]
         return self._with_warnings(record)
 
+    @property
+    def optional_fields(self) -> list[str]:
+        """The fields that its entities have because of how it was tagged."""
+        names = []
+        if self.has_rules:
+            names += ["source", "id"]
+        if self.is_by_language:
+            names.append("model")
+        return names
+
     def to_frame(self) -> "pandas.DataFrame":
         """Return a pandas frame with a row for each entity."""
-        columns = list(_RECORD_FIELDS)
-        if self.has_rules:
-            columns += ["source", "id"]
+        columns = [*_RECORD_FIELDS, *self.optional_fields]
         return as_frame(self.to_record()["entities"], columns)
 
     def passage(self) -> Passage:
@@ -125,16 +137,14 @@ def _mark(entity: Entity) -> Mark:
     return mark
 
 
-def mention_columns(has_rules: bool) -> list[str]:
+def mention_columns(optional_fields: Iterable[str]) -> list[str]:
     """Return the columns of a table of mentions."""
-    columns = ["entity", "label", "start", "end", "score"]
-    if has_rules:
-        columns += ["source", "id"]
-    return columns
+    return ["entity", "label", "start", "end", "score", *optional_fields]
 
 
 def mention_rows(document: Document) -> Iterator[Record]:
     """Yield a row for each of a document's entities."""
+    optional_fields = document.optional_fields
     for entity in document.entities:
         row: Record = {
             "entity": entity.text,
@@ -143,9 +153,8 @@ def mention_rows(document: Document) -> Iterator[Record]:
             "end": entity.end,
             "score": entity.score,
         }
-        if document.has_rules:
-            row["source"] = entity.source
-            row["id"] = entity.id
+        for name in optional_fields:
+            row[name] = getattr(entity, name)
         yield row
 
 
@@ -237,28 +246,27 @@ def to_frame(documents: Iterable[Document], *, counts: bool = False) -> "pandas.
     The column `row` says which text an entity is in, counting from 0. If the texts or the
     documents are a pandas Series, it holds their labels instead, and so does the frame's index.
     """
-    has_rules = False
+    optional_fields: dict[str, None] = {}  # This dict serves as a set that keeps its order.
 
     def checked_documents() -> Iterator[Document]:
-        nonlocal has_rules
         for document in documents:
             if not isinstance(document, Document):
                 raise DataError(
                     f"`to_frame` takes documents, not a {type(document).__name__}: "
                     "use tagger.pipe(texts)."
                 )
-            has_rules = has_rules or document.has_rules
+            optional_fields.update(dict.fromkeys(document.optional_fields))
             yield document
 
     if counts:
         rows = count_rows(checked_documents())
-        return as_frame(rows, count_columns(has_rules))
+        return as_frame(rows, count_columns("id" in optional_fields))
 
     index = documents.index if isinstance(documents, Documents) else pandas_index(documents)
     rows = []
     for position, document in enumerate(checked_documents()):
         rows += [{"row": position, **mention} for mention in mention_rows(document)]
-    frame = as_frame(rows, ["row", *mention_columns(has_rules)])
+    frame = as_frame(rows, ["row", *mention_columns(optional_fields)])
     if index is not None:
         labels = index.take([row["row"] for row in rows])
         frame["row"] = labels.to_flat_index()

@@ -135,7 +135,7 @@ def in_context(parts: Sequence[Document]) -> list[Document]:
         for entity in part.entities:
             if entity.score < SURE_SCORE and labels_on_span[entity.start, entity.end] == 1:
                 label, score = winners[_normalised_name(entity)]
-                entity = Entity(entity.start, entity.end, label, entity.text, score)
+                entity = replace(entity, label=label, score=score)
             entities.append(entity)
         voted_parts.append(replace(part, entities=entities))
     return voted_parts

@@ -5,11 +5,10 @@ Prediction imports this module, so the head's Keras side imports TensorFlow insi
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,21 +17,13 @@ from ner_app.encoder.encoder import Encoder, Weights
 from ner_app.encoder.head import TokenHead, soft_cross_entropy
 from ner_app.rules.matchers import Match
 from ner_app.runtime.labeller import Labeller, WindowScorer
-from ner_app.runtime.texts import (
-    Text,
-    Types,
-    checked_score,
-    checked_sentence,
-    chosen_labels,
-    given_tokens,
-    runs_of_one_kind,
-    sentence_windows,
-)
+from ner_app.runtime.texts import given_tokens, sentence_windows
 from ner_app.scoring.calibration import apply_platt
 from ner_app.tasks.ner.constraints import Constraints, TagRun, constrain, run_probabilities
 from ner_app.tasks.ner.decoding import Decoder, FoundEntities
-from ner_app.tasks.ner.results import Document, Documents, Entity, pandas_index
-from ner_app.tasks.ner.steps import Step, add_matches, keep, vote, widen_to_tokens
+from ner_app.tasks.ner.finder import EntityFinder
+from ner_app.tasks.ner.results import Document, Entity
+from ner_app.tasks.ner.steps import add_matches, vote, widen_to_tokens
 from ner_app.tasks.ner.tags import entity_tags, tag_names
 from ner_app.text.spans import Tokenised
 from ner_app.text.tokenizer import Tokens
@@ -44,7 +35,6 @@ if TYPE_CHECKING:
 
     from ner_app.encoder.keras_encoder import KerasStates
     from ner_app.tasks.ner.data import TaggedText
-    from ner_app.tasks.ner.redactor import Redactor
 
 _EXAMPLES_AT_ONCE = 2000
 
@@ -106,78 +96,8 @@ class EntityHead(TokenHead):
         return {"transitions": np.where(legal_moves(self.tags), learned, -np.inf)}
 
 
-class Tagger(Labeller):
+class Tagger(EntityFinder, Labeller):
     """Finds the entities in texts. Call it with one text, or its `pipe` with many."""
-
-    def __call__(
-        self,
-        text: Text,
-        min_score: float = 0.0,
-        *,
-        context: bool | None = None,
-        types: Types | None = None,
-    ) -> Document:
-        """Find the entities in a text, or in one sentence given as a list of its tokens.
-
-        Args:
-            text: The text or the tokens.
-            min_score: Leave out the entities whose score is lower.
-            context: Whether a doubtful name takes the label that it has elsewhere in the text. By
-                default it does in a text of several sentences, if `settings.context` is true.
-            types: Keep only the entities with these labels.
-        """
-        filters = self._filters(min_score, types)
-        return self._tag([checked_sentence(text, "The text")], context, filters)[0]
-
-    def pipe(
-        self,
-        texts: Iterable[Text],
-        min_score: float = 0.0,
-        *,
-        context: bool | None = None,
-        types: Types | None = None,
-    ) -> Documents:
-        """Yield a document for each text, in order. `texts` is read only a little ahead."""
-        filters = self._filters(min_score, types)
-        batches = (self._tag(batch, context, filters) for batch in runs_of_one_kind(texts))
-        return Documents(chain.from_iterable(batches), index=pandas_index(texts))
-
-    def redactor(
-        self,
-        types: Types | None = None,
-        style: str | None = None,
-        key: str | bytes | None = None,
-        min_score: float | None = None,
-        *,
-        add_types: Types | None = None,
-        keep_types: Types | None = None,
-        mapping: str | Path | None = None,
-    ) -> Redactor:
-        """Return a redactor for personal details. Call it with a text, or its `pipe` with many.
-
-        Args:
-            types: The labels to remove, in place of the default ones.
-            style: `label`, `numbered`, `mask` or `hash`. By default it is `label`, or `numbered`
-                where there is a mapping.
-            key: The hash's secret; `$NER_APP_HASH_KEY` by default.
-            min_score: Remove a word that is at least this likely to be part of a name.
-            add_types: More labels to remove.
-            keep_types: Labels to leave in the text.
-            mapping: A file in which to record what each placeholder stands for.
-        """
-        from ner_app.tasks.ner.redactor import Redactor
-
-        return Redactor(
-            self,
-            self.labels,
-            types,
-            style,
-            key,
-            min_score,
-            add_types=add_types,
-            keep_types=keep_types,
-            mapping=mapping,
-        )
 
     @property
     def entity_hashes(self) -> set[int]:
@@ -205,20 +125,14 @@ class Tagger(Labeller):
 
     # From texts to documents
 
-    def _filters(self, min_score: float, types: Types | None) -> list[Step]:
-        """Check a call's options, and list the steps that drop the entities it does not want."""
-        steps: list[Step] = []
-        if checked_score(min_score):
-            steps.append(keep(lambda entity: entity.score >= min_score))
-        if types is not None:
-            labels = chosen_labels(types, self.all_labels)
-            steps.append(keep(lambda entity: entity.label in labels))
-        return steps
-
-    def _tag(self, texts: list[Any], context: bool | None, filters: list[Step]) -> list[Document]:
-        """Tag a batch of texts, which are all raw or all tokenised."""
-        documents, tokens = self._tokenised(texts)
+    def _documents(self, texts: list[Any], context: bool | None) -> list[Document]:
+        documents = self.find(texts, context)
         self.add_warnings(documents)
+        return documents
+
+    def find(self, texts: list[Any], context: bool | None) -> list[Document]:
+        """Tag a batch of texts, all raw or all tokenised, with no check of their language."""
+        documents, tokens = self._tokenised(texts)
 
         constraints = None
         matches: Sequence[Sequence[Match]] = [()] * len(documents)
@@ -238,10 +152,8 @@ class Tagger(Labeller):
             steps.append(vote(range(len(documents))))
         elif context is None and self.settings.context:
             steps.append(vote(_texts_of_several_sentences(tokens)))
-        for step in steps + filters:
+        for step in steps:
             documents = step(documents)
-        for document in documents:
-            document.tagged_by = self
         return documents
 
     def _tokenised(self, texts: list[Any]) -> tuple[list[Document], Tokens]:

@@ -1,0 +1,113 @@
+"""Tells English from the other languages in Latin script, even in one short sentence.
+
+This is a linear classifier over kinds of words. Each word adds a weight, which is negative if it
+speaks for English. Names are left out, since they say nothing about the sentence around them.
+Unlike `languages.LanguageCheck`, it need not name the other language, so any word may be evidence.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from ner_app.text.languages import ALSO_ENGLISH, LanguageCheck, listed_languages, plain_words
+
+#: The weights are those of a logistic regression on dev sets, rounded. An accent's is lowered, so
+#: that one "café" or an opening "Zoë" decides nothing.
+WEIGHTS = {
+    "English function word": -3.0,  # the
+    "English word": -1.75,  # parcel
+    "shared or very short word": -0.5,  # in
+    "English spelling": 0.75,  # metformin
+    "foreign spelling": 1.25,  # dotarla
+    "doubtful function word": 1.75,  # die
+    "foreign function word": 3.0,  # und
+    "accent": 3.5,  # spät
+}
+#: A sentence is foreign if its weights add up to this, which takes two words at the very least.
+FOREIGN_FROM = 5.0
+
+_CACHED_WORDS = 1 << 16
+_NO_WORD = re.compile(
+    r"""
+    (?<!\S) [^\s@]+ @ \S+                           # an e-mail address
+    | [#@] \ ? \w+                                  # a hashtag or a handle, perhaps tokenised
+    | (?<!\w) (?=\w*(?:[_\d]|[./\\=]\w)) [\w./\\=]+  # max_len, utf8 or notes.txt
+    """,
+    re.ASCII | re.VERBOSE,
+)
+# A letter three times over, as in "sooo", is a habit of chat in any language.
+_DRAWN_OUT = re.compile(r"(.)\1\1")
+
+
+class EnglishCheck:
+    """Judges whether texts are English, given some thousands of the commonest English words."""
+
+    def __init__(self, vocabulary: Iterable[str]) -> None:
+        languages = listed_languages()
+        self._function_words = languages["en"].words
+        self._foreign_function_words = frozenset[str]().union(
+            *(language.words for code, language in languages.items() if code != "en")
+        )
+        # A vocabulary has some foreign words, from names such as "Tour de France".
+        self._words = frozenset(vocabulary) - (self._foreign_function_words - self._function_words)
+        # Searching one string for each new trigram starts sooner than making a set of them all.
+        spellings = f" {' '.join(self._words)} "
+        self._is_english_trigram = lru_cache(_CACHED_WORDS)(spellings.__contains__)
+        self._language_check = LanguageCheck(["en"])
+        self._cached_kind = lru_cache(_CACHED_WORDS)(self.kind_of)
+
+    def __call__(self, text: str) -> bool | None:
+        """Return True for English, False for another language, and None if there is doubt."""
+        # This quick test settles most English sentences.
+        chunks = text.lower().split()
+        english_count = sum(map(self._words.__contains__, chunks))
+        if english_count >= 5 and 3 * english_count > 2 * len(chunks):
+            return True
+
+        evidence = sum(WEIGHTS[kind] for kind in self.kinds_in(text))
+        if evidence >= FOREIGN_FROM:
+            return False
+        # French shares so many words with English that they can outweigh its function words.
+        if self.has_foreign_function_words(text):
+            return False
+        return True if evidence <= WEIGHTS["English function word"] else None
+
+    def has_foreign_function_words(self, text: str) -> bool:
+        """Say whether the text's function words alone show that it is in another language."""
+        return bool(self._language_check.other_languages(text))
+
+    def kinds_in(self, text: str) -> list[str]:
+        """Return the kind of each distinct word that is evidence."""
+        text = _NO_WORD.sub(" ", text)
+        kinds = [self._cached_kind(word) for word in dict.fromkeys(plain_words(text))]
+        # The first word's capital proves nothing, but before another one it is a name: Mark Rutte.
+        opens_with_name = all(word.istitle() for word in text.split(maxsplit=2)[:2])
+        if kinds and opens_with_name and "function" not in kinds[0]:
+            del kinds[0]
+        if text.isupper():
+            # Among capitals a name looks like any other word, so spelling is no evidence.
+            return [kind for kind in kinds if not kind.endswith("spelling")]
+        return kinds
+
+    def kind_of(self, word: str) -> str:
+        """Return the key in `WEIGHTS` of a word in lower case."""
+        is_foreign_function_word = word in self._foreign_function_words
+        if word in self._function_words:
+            is_shared = is_foreign_function_word or len(word) == 1
+            return "shared or very short word" if is_shared else "English function word"
+        if is_foreign_function_word:
+            is_doubtful = word in ALSO_ENGLISH or (len(word) == 1 and word.isascii())
+            return "doubtful function word" if is_doubtful else "foreign function word"
+        if len(word) <= 2 or _DRAWN_OUT.search(word):
+            return "shared or very short word"
+        if word in self._words:
+            return "English word" if len(word) > 3 else "shared or very short word"
+        if not word.isascii():
+            return "accent"
+        return "English spelling" if self._is_spelt_as_english(word) else "foreign spelling"
+
+    def _is_spelt_as_english(self, word: str) -> bool:
+        """Say whether each of a word's character trigrams occurs in some English word."""
+        padded = f" {word} "
+        trigrams = (padded[start : start + 3] for start in range(len(word)))
+        return all(map(self._is_english_trigram, trigrams))
