@@ -236,8 +236,9 @@ def _words_per_second(model: Predictor, examples: Sequence[Example]) -> float:
         characters += len(example.text)
         if characters >= _TIMED_CHARACTERS:
             break
+    inputs = [model.as_input(text) for text in texts]
     with warnings.catch_warnings(action="ignore", category=NerAppWarning):
-        seconds = timeit.repeat(lambda: list(model.pipe(texts)), repeat=_TIMINGS, number=1)
+        seconds = timeit.repeat(lambda: list(model.pipe(inputs)), repeat=_TIMINGS, number=1)
     return sum(len(model.words_of(text)) for text in texts) / median(seconds)
 
 

@@ -26,15 +26,16 @@ _INT8_TOLERANCE = 0.1
 def check_saved_model(predictor: Predictor, signatures: Signatures, path: Path) -> None:
     """Raise an error unless the SavedModel's results match the predictor's, run on Keras."""
     texts = ["", *signatures.sample_texts()]
+    inputs = [predictor.as_input(text) for text in texts]
     saved_model = tf.saved_model.load(str(path))
-    outputs = saved_model.signatures["serving_default"](text=tf.constant(texts))
+    outputs = saved_model.signatures["serving_default"](**signatures.as_tensors(inputs))
 
     # Keras is the reference, so a predictor on ONNX Runtime is rebuilt to run on Keras.
     if predictor.runtime != "keras":
         predictor = type(predictor)(predictor.model, KerasRuntime(predictor.keras_model))
     # The sample texts are nonsense, so a warning about them would only mislead.
     with warnings.catch_warnings(action="ignore", category=NerAppWarning):
-        results = list(predictor.pipe(texts))
+        results = list(predictor.pipe(inputs))
 
     for row, result in enumerate(results):
         row_outputs = {name: tensor[row].numpy() for name, tensor in outputs.items()}

@@ -19,6 +19,7 @@ from ner_app.encoder.graph_text import GraphTokens, GraphWords
 from ner_app.runtime.keras_network import Tensors
 from ner_app.runtime.predictor import Record
 from ner_app.store.model import Model
+from ner_app.text.languages import letter_balance
 from ner_app.text.windows import SENTENCE_MARGIN, SENTENCE_WINDOW, Windows
 
 #: A row holds a SavedModel's outputs for one text.
@@ -54,6 +55,9 @@ class Signature(NamedTuple):
 class Signatures(ABC):
     """Defines a task's SavedModel, saves it, and compares its outputs with the predictor's."""
 
+    #: What `serve` takes after the texts.
+    other_inputs: Sequence[tf.TensorSpec] = ()
+
     def __init__(self, model: Model, network: keras.Model) -> None:
         self.model = model
         self.network = network
@@ -75,13 +79,17 @@ class Signatures(ABC):
     def agrees(self, outputs: Row, result: Any, /) -> bool:
         """Say whether the SavedModel's outputs for a text match the predictor's result."""
 
+    def as_tensors(self, inputs: Sequence[Any]) -> Tensors:
+        """Turn what the predictor's `pipe` takes into the arguments of `serve`."""
+        return {"text": tf.constant(inputs)}
+
     def other_signatures(self) -> dict[str, Signature]:
         """Return the signatures that the SavedModel has besides the default one, by name."""
         return {}
 
     def save(self, path: Path) -> None:
         """Trace every signature, and write the SavedModel's folder."""
-        signatures = {"serve": Signature(self.serve), **self.other_signatures()}
+        signatures = {"serve": Signature(self.serve, self.other_inputs), **self.other_signatures()}
         traced = {}
         for name, signature in signatures.items():
             inputs = [_TEXTS, *signature.options]
@@ -117,6 +125,46 @@ class EncoderSignatures(Signatures):
         for length in _SAMPLE_LENGTHS:
             texts.append(" ".join(rng.choices(words + capitalised, k=length)))
         return texts
+
+    def is_readable(self, texts: tf.Tensor) -> tf.Tensor:
+        """Say of each text whether half or more of its letters are in the model's scripts."""
+        # Each range of code points has a weight: positive for letters of the model's scripts, and
+        # negative for other letters. A text is readable if its weights sum to 0 or more.
+        range_starts, range_weights = letter_balance(self.model.lexicon.scripts)
+        code_points = tf.strings.unicode_decode(texts, "UTF-8")
+        sorted_starts = tf.constant(range_starts, tf.int32)
+        range_indices = tf.searchsorted(sorted_starts, code_points.flat_values, "right") - 1
+        character_weights = code_points.with_flat_values(tf.gather(range_weights, range_indices))
+        return tf.reduce_sum(character_weights, axis=1) >= 0
+
+    def by_token(
+        self, tokens: GraphTokens, summarise: Callable[[tf.Tensor], Sequence[tf.Tensor]]
+    ) -> list[tf.Tensor]:
+        """Run the network on each sentence, and return tensors with a row for each token.
+
+        `summarise` takes some tokens' scores, `[tokens, labels]`, and gives what is kept of them.
+        """
+        windows = sentence_windows(tokens)
+
+        def read(batch_windows: tf.Tensor, scores: tf.Tensor) -> list[tf.Tensor]:
+            """Return the index and the summaries of each token in the windows' cores.
+
+            The windows of a long sentence overlap. A window's core is the part whose predictions
+            are used, and each token is in exactly one core.
+            """
+            start = tf.gather(windows.start, batch_windows)[:, None]
+            core_start = tf.gather(windows.core_start, batch_windows)[:, None]
+            core_end = tf.gather(windows.core_end, batch_windows)[:, None]
+            token_indices = start + tf.range(tf.shape(scores)[1])
+            is_in_core = (core_start <= token_indices) & (token_indices < core_end)
+            return [token_indices[is_in_core], *summarise(scores[is_in_core])]
+
+        no_scores = tf.zeros([0, len(self.model.labels)])
+        empty_results = [tf.zeros([0], tf.int32), *summarise(no_scores)]
+        token_indices, *summaries = self.in_batches(tokens, windows, read, empty_results)
+        # The windows were batched by length, so this puts the tokens back in the text's order.
+        order = tf.math.invert_permutation(token_indices)
+        return [tf.gather(summary, order) for summary in summaries]
 
     def in_batches(
         self,

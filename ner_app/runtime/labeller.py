@@ -166,7 +166,8 @@ class Labeller(Predictor):
 
         The texts are all strings, or all sentences given as lists of their tokens. A classifier
         gives one row, with a column for each class. A tagger gives a row for each token. A token
-        tagger has a column for each label, and an entity tagger one for each of `head.tags`.
+        tagger has a column for each label, and an entity tagger one for each of `head.tags`. A
+        span classifier gives each token the probabilities that it would have as a span by itself.
         """
         if isinstance(texts, str):
             raise DataError("`probabilities` takes a list of texts, not one string.")

@@ -112,6 +112,10 @@ class Predictor(ABC):
     def pipe(self, texts: Iterable[str]) -> Iterator[Any]:
         """Yield a result for each text, in order."""
 
+    def as_input(self, text: str) -> Any:
+        """Make an input for `pipe` out of any text, to time the model or check an export."""
+        return text
+
     def without_rules(self) -> Self:
         """Return the network alone, which is what exports hold and what training starts from."""
         if not self.model.rules:

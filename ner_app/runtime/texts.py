@@ -5,7 +5,7 @@ Texts are checked, and streamed in chunks.
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,15 +15,20 @@ from ner_app.text.spans import Tokenised, join_tokens
 from ner_app.text.tokenizer import Tokens
 from ner_app.text.windows import SENTENCE_MARGIN, SENTENCE_WINDOW, Windows, cut_windows
 
-Given = TypeVar("Given", bound=str | Tokenised)
+Given = TypeVar("Given")  # A string, or something that has one as its `text`.
 # A chunk ends at either of these limits. Large chunks let texts of similar length be batched
 # together, and each distinct word is encoded only once for each chunk.
 _CHUNK_CHARACTERS = 400_000
 _CHUNK_TEXTS = 8192
 
 
-def chunks(texts: Iterable[object], check: Callable[[object, str], Given]) -> Iterator[list[Given]]:
-    """Yield the texts, checked, a few thousand at a time. A wrong argument is refused at once."""
+def chunks(
+    texts: Iterable[object], check: Callable[[object, str], Given], takes_strings: bool = True
+) -> Iterator[list[Given]]:
+    """Yield the texts, checked, a few thousand at a time. A wrong argument is refused at once.
+
+    With `takes_strings`, a plain string is known to be right, and is spared the check.
+    """
     if isinstance(texts, str | bytes | Tokenised):
         raise DataError("`pipe` takes a list of texts, not one string: call model(text) for one.")
     if isinstance(texts, Mapping) or hasattr(texts, "columns") or not isinstance(texts, Iterable):
@@ -37,9 +42,11 @@ def chunks(texts: Iterable[object], check: Callable[[object, str], Given]) -> It
         chunk: list[Given] = []
         characters = 0
         for number, text in enumerate(texts):
-            checked = cast(Given, text) if type(text) is str else check(text, f"Text {number}")
+            checked: Any = text
+            if not (takes_strings and type(text) is str):
+                checked = check(text, f"Text {number}")
             chunk.append(checked)
-            characters += len(checked.text if isinstance(checked, Tokenised) else checked)
+            characters += len(checked if isinstance(checked, str) else checked.text)
             if characters >= _CHUNK_CHARACTERS or len(chunk) == _CHUNK_TEXTS:
                 yield chunk
                 chunk = []

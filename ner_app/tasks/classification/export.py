@@ -7,7 +7,6 @@ from ner_app.encoder import graph_text
 from ner_app.exporting.signatures import EncoderSignatures, Row, are_close
 from ner_app.runtime.keras_network import Tensors
 from ner_app.tasks.classification.classifier import Classification, labels_given
-from ner_app.text.languages import letter_balance
 from ner_app.text.windows import TEXT_WINDOW
 
 # Rounding may put a probability that is this near its threshold on either side of it.
@@ -49,18 +48,7 @@ class ClassifierSignatures(EncoderSignatures):
         )
         means = tf.math.unsorted_segment_sum(scores * window_weights[:, None], text_indices, count)
         logits = means * head.scale.tolist() + head.offset.tolist()
-        return self._outputs(logits, (lengths > 0) & self._is_readable(text))
-
-    def _is_readable(self, texts: tf.Tensor) -> tf.Tensor:
-        """Say of each text whether half or more of its letters are in the model's scripts."""
-        # Each range of code points has a weight: positive for letters of the model's scripts, and
-        # negative for other letters. A text is readable if its weights sum to 0 or more.
-        range_starts, range_weights = letter_balance(self.model.lexicon.scripts)
-        code_points = tf.strings.unicode_decode(texts, "UTF-8")
-        sorted_starts = tf.constant(range_starts, tf.int32)
-        range_indices = tf.searchsorted(sorted_starts, code_points.flat_values, "right") - 1
-        character_weights = code_points.with_flat_values(tf.gather(range_weights, range_indices))
-        return tf.reduce_sum(character_weights, axis=1) >= 0
+        return self._outputs(logits, (lengths > 0) & self.is_readable(text))
 
     def _outputs(self, logits: tf.Tensor, has_answer: tf.Tensor) -> Tensors:
         probabilities = tf.nn.softmax(logits) * tf.cast(has_answer, tf.float32)[:, None]

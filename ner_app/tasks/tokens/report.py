@@ -20,7 +20,7 @@ from ner_app.evaluation.sections import (
     label_table,
     score_by_length,
 )
-from ner_app.formats.corpus import Corpus
+from ner_app.formats.corpus import Corpus, Example
 from ner_app.scoring.metrics import ClassScores, precision_recall_f1, score_classes
 from ner_app.tasks.tokens.data import LabelledTokens
 from ner_app.tasks.tokens.tagger import TokenTagger
@@ -28,56 +28,81 @@ from ner_app.tasks.tokens.tagger import TokenTagger
 # Accuracy is also reported by sentence length: 1 to 5 words, 6 to 15, 16 to 30, and 31 or more.
 _LENGTH_BUCKET_LIMITS = (5, 15, 30)
 
-#: A token's gold label and its predicted label, which is None if it scores under `--min-score`.
-TokenAnswers = tuple[Answer, Answer | None]
+#: A gold label and the predicted one, which is None if it scores under `--min-score`.
+AnswerPair = tuple[Answer, Answer | None]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class TokenReport(LabelReport, ClassScores):
+class GivenSpanReport(LabelReport, ClassScores):
+    """The scores of a model that labels tokens or spans without having to find them."""
+
+    mistakes: Mistakes[LabelMistake] = field(metadata=NOT_A_FIGURE)
+
+    headline: ClassVar = ("accuracy", "Accuracy")
+    threshold_name: ClassVar = "--min-score"
+    #: What gets a label, as a column's title.
+    unit: ClassVar[str]
+
+    def score_table(self) -> Table:
+        return label_table("Scores by label", self.labels.items())
+
+    def breakdowns(self) -> list[Block]:
+        lengths = accuracy_by_length("Sentences by length", self.by_length, self.unit)
+        return [class_confusion_table(self), lengths]
+
+
+def given_span_figures(
+    examples: Sequence[Example], answers_by_example: Sequence[Sequence[AnswerPair]]
+) -> Figures:
+    """Return the values of a `GivenSpanReport`'s fields, by name."""
+    answered_texts = []
+    gold_labels = []
+    predicted_labels = []
+    mistakes = []
+    for example, answer_pairs in zip(examples, answers_by_example, strict=True):
+        all_gold = [gold for gold, _ in answer_pairs]
+        all_predicted = [predicted for _, predicted in answer_pairs if predicted]
+        answered_texts.append(AnsweredText(example.place, example.text, all_gold, all_predicted))
+        for gold, predicted in answer_pairs:
+            gold_labels.append(gold.label)
+            predicted_label = predicted.label if predicted else None
+            predicted_labels.append(predicted_label)
+            if predicted_label != gold.label:
+                mistakes.append(_mistake(example, gold, predicted))
+
+    # The report inherits the fields of `ClassScores`, which `vars` gives as a dictionary.
+    return {
+        **vars(score_classes(gold_labels, predicted_labels)),
+        **answer_figures(answered_texts),
+        "by_length": score_by_length(counted_texts(answered_texts), _LENGTH_BUCKET_LIMITS),
+        "mistakes": Mistakes(mistakes),
+    }
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class TokenReport(GivenSpanReport):
     """A token tagger's scores, in which every token has the same weight."""
 
     tokens: int
     #: The scores from raw text, or None if the data lacks the sentences' original spacing. `texts`
     #: counts the sentences, `token_f1` scores token boundaries, and `f1` boundaries and labels.
     raw_text: dict[str, float] | None
-    mistakes: Mistakes[LabelMistake] = field(metadata=NOT_A_FIGURE)
 
-    headline: ClassVar = ("accuracy", "Accuracy")
-    threshold_name: ClassVar = "--min-score"
+    unit = "Tokens"
 
     @staticmethod
     def compute_figures(
         tagger: TokenTagger, corpus: Corpus[LabelledTokens], selection: Selection
     ) -> Figures:
         """Tag the corpus, and return the values of this report's fields, by name."""
-        answered_texts = []
-        gold_labels = []
-        predicted_labels = []
-        mistakes = []
-        answers_by_sentence = _token_answers(tagger, corpus.examples, selection)
-        for example, answer_pairs in zip(corpus.examples, answers_by_sentence, strict=True):
-            all_gold = [gold for gold, _ in answer_pairs]
-            all_predicted = [predicted for _, predicted in answer_pairs if predicted]
-            answered_texts.append(
-                AnsweredText(example.place, example.text, all_gold, all_predicted)
-            )
-            for gold, predicted in answer_pairs:
-                gold_labels.append(gold.label)
-                predicted_label = predicted.label if predicted else None
-                predicted_labels.append(predicted_label)
-                if predicted_label != gold.label:
-                    mistakes.append(_mistake(example, gold, predicted))
-        if not gold_labels:
+        answers_by_sentence = list(_token_answers(tagger, corpus.examples, selection))
+        token_count = sum(map(len, answers_by_sentence))
+        if not token_count:
             raise DataError(f"No token in {corpus.name} has a label that --types names: add one.")
-
-        # The report inherits the fields of `ClassScores`, which `vars` gives as a dictionary.
         return {
-            **vars(score_classes(gold_labels, predicted_labels)),
-            **answer_figures(answered_texts),
-            "tokens": len(gold_labels),
+            **given_span_figures(corpus.examples, answers_by_sentence),
+            "tokens": token_count,
             "raw_text": _score_raw_text(tagger, corpus.examples, selection),
-            "by_length": score_by_length(counted_texts(answered_texts), _LENGTH_BUCKET_LIMITS),
-            "mistakes": Mistakes(mistakes),
         }
 
     def summary(self) -> str:
@@ -92,17 +117,10 @@ class TokenReport(LabelReport, ClassScores):
             )
         return summary
 
-    def score_table(self) -> Table:
-        return label_table("Scores by label", self.labels.items())
-
-    def breakdowns(self) -> list[Block]:
-        lengths = accuracy_by_length("Sentences by length", self.by_length, "Tokens")
-        return [class_confusion_table(self), lengths]
-
 
 def _token_answers(
     tagger: TokenTagger, examples: Sequence[LabelledTokens], selection: Selection
-) -> Iterator[list[TokenAnswers]]:
+) -> Iterator[list[AnswerPair]]:
     """For each sentence, yield a (gold, predicted) pair for each token that is scored.
 
     A token is scored unless `--types` leaves its gold label out.
@@ -132,7 +150,7 @@ def _token_answers(
         yield answer_pairs
 
 
-def _mistake(example: LabelledTokens, gold: Answer, predicted: Answer | None) -> LabelMistake:
+def _mistake(example: Example, gold: Answer, predicted: Answer | None) -> LabelMistake:
     if predicted is None:
         return LabelMistake(example.place, example.text, "no answer", [gold], [])
     return LabelMistake(example.place, example.text, "wrong label", [gold], [predicted])

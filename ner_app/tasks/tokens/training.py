@@ -6,6 +6,7 @@ Training also fits the tokenizer to the corpus, and calibrates the scores by tem
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ner_app.encoder.head import Calibration
 from ner_app.encoder.lexicon import number_words
 from ner_app.errors import DataError, warn
 from ner_app.evaluation.audit import LabelIssue, Reviewer
-from ner_app.formats.corpus import Corpus, listed
+from ner_app.formats.corpus import Corpus, Example, listed
 from ner_app.scoring.calibration import fit_temperature
 from ner_app.scoring.probabilities import softmax
 from ner_app.settings import Settings
@@ -62,7 +63,7 @@ class TokenTrainingData(EncodedData):
         tokenizer: Tokenizer | None = None,
         kept_labels: Sequence[str] = (),
     ) -> None:
-        self.labels = tuple(sorted({*kept_labels, *_gold_labels(corpus.examples)}))
+        self.labels = tuple(sorted({*kept_labels, *gold_labels(corpus.examples)}))
         if len(self.labels) < 2:
             raise DataError(
                 f"Every token of {corpus.name} has the label {self.labels[0]!r}, so there is "
@@ -96,23 +97,23 @@ class TokenTrainingData(EncodedData):
     @staticmethod
     def score(predictor: TokenTagger, dev: Sequence[LabelledTokens]) -> float:
         """Return the fraction of tokens that get the right label."""
-        return float(np.mean(np.equal(_predicted_labels(predictor, dev), _gold_labels(dev))))
+        return float(np.mean(np.equal(_predicted_labels(predictor, dev), gold_labels(dev))))
 
     @staticmethod
     def calibrate(predictor: TokenTagger, dev: Sequence[LabelledTokens]) -> Calibration:
         label_ids = {label: number for number, label in enumerate(predictor.labels)}
         # A dev label that the model lacks gets the id -1, and its tokens are left out.
-        gold = np.array([label_ids.get(label, -1) for label in _gold_labels(dev)])
+        gold = np.array([label_ids.get(label, -1) for label in gold_labels(dev)])
         is_known = gold >= 0
         logits = predictor.log_probabilities([example.words for example in dev])
         return Calibration(temperature=fit_temperature(logits[is_known], gold[is_known]))
 
 
-def _gold_labels(examples: Sequence[LabelledTokens]) -> list[str]:
-    """List the label of every token, with the examples end to end."""
+def gold_labels(examples: Sequence[Example]) -> list[str]:
+    """List the label of every token or span, with the examples end to end."""
     labels: list[str] = []
     for example in examples:
-        labels += example.tags
+        labels += example.labels()
     return labels
 
 
@@ -156,23 +157,25 @@ def _token_recall(tokenizer: Tokenizer, sentences: Sequence[Tokenised]) -> float
 class TokenFineTuning(FineTuning):
     """Adds the data's labels to the model's, or replaces them if the data has another tag set."""
 
-    old: TokenTagger
+    def old_answers(self, examples: Sequence[Any]) -> list[str]:
+        """Return the old model's label for each of the examples' gold labels."""
+        assert isinstance(self.old, TokenTagger)
+        return _predicted_labels(self.old, examples)
 
-    def encode(self, gold: Corpus[LabelledTokens], settings: Settings) -> EncodedData:
-        gold_labels = _gold_labels(gold.examples)
-        old_answers = _predicted_labels(self.old, gold.examples)
-        confusion_counts = Readings(zip(gold_labels, old_answers, strict=True))
+    def encode(self, gold: Corpus, settings: Settings) -> EncodedData:
+        given_labels = gold_labels(gold.examples)
+        confusion_counts = Readings(zip(given_labels, self.old_answers(gold.examples), strict=True))
         self._closest = closest_labels(confusion_counts, _CLOSE_FRACTION)
 
-        data_labels = set(gold_labels)
+        data_labels = set(given_labels)
         new_labels = data_labels - set(self.old.labels)
         # The data has another tag set if more than half of its labels are new to the model.
         is_another_tag_set = 2 * len(new_labels) > len(data_labels)
         if self.replaces_labels or is_another_tag_set:
             log.info(f"The model's labels are replaced by {listed(sorted(data_labels))}.")
-            return TokenTrainingData(gold, settings, self.old.tokenizer)
+            return self.task.encoded_data(gold, settings, self.old.tokenizer)
         log.info(f"New labels: {listed(sorted(new_labels)) or 'none'}.")
-        return TokenTrainingData(gold, settings, self.old.tokenizer, self.old.labels)
+        return self.task.encoded_data(gold, settings, self.old.tokenizer, self.old.labels)
 
     def with_head(self, model: Model, data: GoldSet) -> Model:
         mixture, penalties = label_mixture(self.base.labels, model.labels, self._closest)
