@@ -20,6 +20,8 @@ from ner_app.tasks.ner.results import Document, Entity, to_frame
 from ner_app.tasks.ner.tagger import Tagger
 from ner_app.tasks.seq2seq.encoder_decoder import EncoderDecoder, Output
 from ner_app.tasks.seq2seq.report import OutputReport
+from ner_app.tasks.spans.classifier import ClassifiedSpan, SpanClassifier, SpanDocument
+from ner_app.tasks.spans.report import SpanReport
 from ner_app.tasks.tokens.report import TokenReport
 from ner_app.tasks.tokens.tagger import TokenDocument, TokenTag, TokenTagger
 from ner_app.training.mixture import LabelledSentence
@@ -27,6 +29,7 @@ from ner_app.training.mixture import LabelledSentence
 __all__ = [
     "ClassReport",
     "Classification",
+    "ClassifiedSpan",
     "Classifier",
     "Document",
     "Encoder",
@@ -46,6 +49,9 @@ __all__ = [
     "Redacted",
     "Redactor",
     "Report",
+    "SpanClassifier",
+    "SpanDocument",
+    "SpanReport",
     "Tagger",
     "TaggersByLanguage",
     "TextScore",

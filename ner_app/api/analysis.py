@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from ner_app.tasks.ner.tagger import Tagger
     from ner_app.tasks.seq2seq.encoder_decoder import EncoderDecoder
     from ner_app.tasks.seq2seq.report import OutputReport
+    from ner_app.tasks.spans.classifier import SpanClassifier
+    from ner_app.tasks.spans.report import SpanReport
     from ner_app.tasks.tokens.report import TokenReport
     from ner_app.tasks.tokens.tagger import TokenTagger
 
@@ -43,6 +45,12 @@ def evaluate(model: Tagger | Literal["en-ner"], data: object, **options: Any) ->
 
 @overload
 def evaluate(model: TokenTagger, data: object, **options: Any) -> TokenReport: ...
+
+
+@overload
+def evaluate(
+    model: SpanClassifier | Literal["en-entity-sentiment"], data: object, **options: Any
+) -> SpanReport: ...
 
 
 @overload

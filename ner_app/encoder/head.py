@@ -54,8 +54,8 @@ class Calibration(BaseModel):
 class Head(ABC):
     """The layers above the encoder, with their labels, weights and calibration."""
 
-    #: What it gives a row of probabilities for: each token, or each text. A head that finds spans
-    #: scores each token too, and a span is a run of those tokens' tags.
+    #: What it gives a row of probabilities for: each token, or each text. A head that finds or
+    #: classifies spans scores each token too, and a span's answer comes from its tokens' scores.
     level: ClassVar[Level]
     #: How the names of its weights begin. A model's other weights are the encoder's.
     weight_prefixes: ClassVar[tuple[str, ...]] = ("head/", "dense_")

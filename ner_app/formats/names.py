@@ -112,6 +112,17 @@ SPANS = _role(
     "entities ents spans",
     "label labels annotations annotation ner mentions entitylist",
 )
+SPAN_WORDS = _role(
+    "spans' words",
+    "",
+    "text mention aspect aspectterm term targetterm",
+    "entity span",
+    "target",
+)
+POLARITY = _role("classes", LABEL_OPTION, "polarity sentiment")
+SPAN_CLASS = _role(
+    "spans' classes", LABEL_OPTION, "label", "polarity sentiment", "class category type tag"
+)
 SENTENCE = _role(
     "sentence numbers",
     "",

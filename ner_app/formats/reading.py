@@ -50,6 +50,10 @@ class TaskData(ABC, Generic[E]):
     def examples(self, table: Table) -> list[E]:
         """Make examples of a table's rows."""
 
+    def plain_table(self, table: Table) -> Table:
+        """Convert a tool's or a corpus's own records to the fields that `examples` reads."""
+        return in_plain_fields(table)
+
     def write_conll(self, corpus: Corpus[E], path: Path | None, scheme: str, split: str) -> None:
         """Write a column file. `split` has further characters at which raw text is cut."""
         raise DataError(f"CoNLL cannot hold {self.annotation.noun}. Use --to jsonl or --to csv.")
@@ -228,7 +232,7 @@ def _with_plain_cells(record: Cell) -> Cell:
 def _read_table(table: Table, reader: TaskData[E]) -> Corpus[E]:
     """Have the task make its examples of a table. Every format's rows end up here."""
     if reader.has_labels:
-        table = in_plain_fields(table)
+        table = reader.plain_table(table)
     if len(table.options.text_columns) > 1:
         join_text_columns(table)
     examples = reader.examples(table) if table.columns else []

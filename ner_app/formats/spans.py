@@ -214,7 +214,7 @@ def marked_records(table: Table, span_column: str) -> list[Marked]:
         cell = spans_of(row)
         items = [] if is_blank(cell) else items_of(cell)
         if items is None:
-            raise _not_a_span(cell, place)
+            raise not_a_span(cell, place)
         if is_blank(cell) and text:
             table.note(f"rows with no {span_column!r}, read as having no entities", number)
         marks = [_labelled_mark(item, label_names, place) for item in items]
@@ -227,11 +227,11 @@ def _labelled_mark(item: Cell, label_names: Sequence[str], place: Place) -> Mark
     mark = as_mark(item, place)
     label = spell(mark.label, label_names, mark.place) if mark else ""
     if mark is None or not label:
-        raise _not_a_span(item, place)
+        raise not_a_span(item, place)
     return mark._replace(label=label)
 
 
-def _not_a_span(item: Cell, place: Place) -> DataError:
+def not_a_span(item: Cell, place: Place) -> DataError:
     return DataError(
         f"{place}: {quoted(item, 80)} is not a span. Give a list of spans, each as "
         '[0, 5, "PER"] or {"start": 0, "end": 5, "label": "PER"}.'

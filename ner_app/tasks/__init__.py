@@ -9,6 +9,7 @@ from ner_app.tasks.classification import MultiLabelTask, TextClassification
 from ner_app.tasks.lm import LanguageModelling
 from ner_app.tasks.ner import EntityRecognition, NestedEntityRecognition
 from ner_app.tasks.seq2seq import SequenceToSequence
+from ner_app.tasks.spans import SpanClassification
 from ner_app.tasks.tokens import TokenClassification
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def register_task(task: Task) -> None:
 register_task(EntityRecognition())
 register_task(NestedEntityRecognition())
 register_task(TokenClassification())
+register_task(SpanClassification())
 register_task(TextClassification())
 register_task(MultiLabelTask())
 register_task(LanguageModelling())

@@ -237,7 +237,8 @@ def _wrapped_records(value: object) -> list[Cell] | None:
     if records is not None:
         return records
 
-    has_text = any(isinstance(value.get(key), str | dict) for key in ("text", "data", "sentence"))
+    text_fields = ("text", "data", "sentence", "sentence_normalized")
+    has_text = any(isinstance(value.get(key), str | dict) for key in text_fields)
     if has_text or value.keys() & {"tokens", "words", "pattern"}:
         return None  # This is itself one record.
     lists = [cell for cell in value.values() if isinstance(cell, list) and cell]

@@ -334,7 +334,7 @@ def _mentions_in(cell: Cell, text: str) -> list[_Mention] | None:
     """Return the mentions in a cell, or None if it holds anything else."""
     if is_blank(cell):
         return []
-    fields = as_object(cell)
+    fields = _as_loose_object(cell)
     if fields is None:
         items = as_list(cell)
     elif "entities" in fields or _is_mention_object(fields):
@@ -349,6 +349,16 @@ def _mentions_in(cell: Cell, text: str) -> list[_Mention] | None:
         return None
     mentions = [_as_mention(item, text) for item in items]
     return None if None in mentions else list(filter(None, mentions))
+
+
+def _as_loose_object(cell: Cell) -> dict[Cell, Cell] | None:
+    """Read a cell's object, even one such as `{'Moody's': 'ORG'}`, whose apostrophe is bare."""
+    fields = as_object(cell)
+    is_in_single_quotes = isinstance(cell, str) and cell.startswith("{'") and cell.endswith("'}")
+    if fields is not None or not is_in_single_quotes:
+        return fields
+    pairs = [entry.split("': '") for entry in cell[2:-2].split("', '")]
+    return dict(pairs) if all(len(pair) == 2 for pair in pairs) else None
 
 
 def _is_mention_object(item: dict[Cell, Cell]) -> bool:
@@ -382,7 +392,7 @@ def _mention_columns(table: Table) -> tuple[str, str] | None:
     """Return the columns of the texts and of their mentions, if the table has both."""
 
     def has_structure(column: str) -> bool:
-        return any(as_list(cell) or as_object(cell) for cell in table.sample(column))
+        return any(as_list(cell) or _as_loose_object(cell) for cell in table.sample(column))
 
     if table.format.startswith("conll"):
         return None
