@@ -2,7 +2,6 @@
 
 import ipaddress
 import logging
-import socket
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _DEFAULT_MODELS = ["en-ner", "en-sentiment"]
-# The operating system queues up to this many connections that the server has yet to accept.
-_LISTEN_BACKLOG = 2048
 
 
 def serve(
@@ -56,8 +53,9 @@ def serve(
     int8: Int8 = False,
 ) -> None:
     """Serve models over HTTP, with a page to try them on."""
-    from ner_app.server.app import make_app, run_app
+    from ner_app.server.app import make_app
     from ner_app.server.guard import ANY_HOST
+    from ner_app.server.hosting import listen, run_app
 
     if token is not None and not token.strip():
         raise SettingsError("The token is empty: give a secret, or leave --token out.")
@@ -67,7 +65,7 @@ def serve(
     if rules and not any("rules" in model.predictor.model.task.options for model in served):
         raise SettingsError("None of these models takes --rules: serve a tagger of entities too.")
 
-    listener = _listen(host, port)
+    listener = listen(host, port)
     # With `--port 0`, this gives the port that the operating system chose.
     address, port = listener.getsockname()[:2]
     is_local = ipaddress.ip_address(address).is_loopback
@@ -114,19 +112,3 @@ def _load_model(
         predictor = ner_app.load(source, threads=threads, int8=int8, rules=rules)
         flags += [f"--rules={rule_source}" for rule_source in rules]
     return ServedModel(name, cast(Labeller, predictor), flags, batching, context)
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    """Open the listening socket here, so that a port in use gives a plain message."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=_LISTEN_BACKLOG)
-    except OSError as error:
-        # Python appends " (while attempting to bind on address ...)", which is dropped.
-        cause, _, _ = str(error.strerror).partition(" (")
-        raise SettingsError(
-            f"Cannot listen on {host}:{port} ({cause}): change --host or --port."
-        ) from None
-    # With Nagle's algorithm on, each answer would wait 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

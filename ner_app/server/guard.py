@@ -34,14 +34,22 @@ T = TypeVar("T")
 class Guard:
     """Middleware that checks a request's host, token and size before its body is parsed.
 
-    Only POST routes see users' text or a model's answers, so only they need the token.
+    Every request needs the token, except a GET of one of the `public_paths`. A server none of whose
+    GET routes gives users' text or a model's answers passes None, which makes them all public.
 
     The `Host` header must name loopback or one of `hosts`. Any web page could otherwise reach a
     local server by pointing its own name at 127.0.0.1 (DNS rebinding).
     """
 
-    def __init__(self, app: ASGIApp, token: str | None, hosts: Collection[str]) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        token: str | None,
+        hosts: Collection[str],
+        public_paths: Collection[str] | None,
+    ) -> None:
         self._app = app
+        self._public_paths = public_paths
         self._hosts = {_host_name(host) for host in hosts}
         self._token = (token or "").encode(errors="surrogateescape").strip()
 
@@ -53,7 +61,7 @@ class Guard:
         max_bytes = _BODY_BYTES_OF_ROUTE.get(scope["path"], limits.BODY_BYTES)
         try:
             self._check_host(_host_name(headers.get("host", "localhost")))
-            if self._token and scope["method"] not in ("GET", "HEAD"):
+            if self._token and not self._is_public(scope):
                 self._check_token(headers.get("authorization", ""))
             _check_size(int(headers.get("content-length", 0)), max_bytes)
         except HTTPException as error:
@@ -73,10 +81,15 @@ class Guard:
 
         await self._app(scope, receive_and_count, send)
 
+    def _is_public(self, scope: Scope) -> bool:
+        if scope["method"] not in ("GET", "HEAD"):
+            return False
+        return self._public_paths is None or scope["path"] in self._public_paths
+
     def _check_host(self, name: str) -> None:
         if ANY_HOST in self._hosts or name in self._hosts or _is_loopback(name):
             return
-        remedy = "Use localhost, or behind a proxy give `serve` that name with --allow-host."
+        remedy = "Use localhost, or behind a proxy give the command that name with --allow-host."
         raise HTTPException(403, f"This server is not the host {name[:80]!a}. {remedy}")
 
     def _check_token(self, authorization: str) -> None:
@@ -85,7 +98,7 @@ class Guard:
             detail = "Send the server's token, in the header `Authorization: Bearer TOKEN`."
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
         if not hmac.compare_digest(token, self._token):
-            detail = "The token is wrong: send the one that `serve` was given."
+            detail = "The token is wrong: send the one that the server was given."
             raise HTTPException(401, detail, {"WWW-Authenticate": 'Bearer error="invalid_token"'})
 
 
