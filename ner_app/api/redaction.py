@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any
 
 from ner_app.api.loading import load
 from ner_app.errors import DataError, SettingsError, warn
@@ -14,13 +13,14 @@ from ner_app.tasks import expect
 if TYPE_CHECKING:
     from ner_app.redaction.files import Summary
     from ner_app.runtime.texts import Types
+    from ner_app.tasks.ner.by_language import TaggersByLanguage
     from ner_app.tasks.ner.redacted import Mapping
     from ner_app.tasks.ner.redactor import Redactor
     from ner_app.tasks.ner.tagger import Tagger
 
 
 def redactor(
-    model: Tagger | str | Path | None = None,
+    model: Tagger | TaggersByLanguage | str | Path | None = None,
     *,
     types: Types | None = None,
     add_types: Types | None = None,
@@ -46,26 +46,21 @@ def redactor(
         min_score: A word is redacted if it is at least this likely to be part of a name.
         rules, threads, int8: These are as for `load`.
     """
-    from ner_app.rules.rule_set import read_rules
-    from ner_app.store.folder import catalogue
-    from ner_app.tasks.ner.redactor import Redactor, TaggersByLanguage
+    from ner_app.tasks.ner.by_language import TaggersByLanguage
+    from ner_app.tasks.ner.redactor import Redactor
 
-    taggers: Tagger | TaggersByLanguage
-    if model is None:
-        load_tagger = partial(_load_tagger, threads=threads, int8=int8)
-        taggers = TaggersByLanguage(load_tagger, None if rules is None else read_rules(rules))
-        labels = next(entry.labels for entry in catalogue() if entry.name == taggers.ENGLISH)
-    elif isinstance(model, str | Path):
-        taggers = _load_tagger(model, threads=threads, int8=int8, rules=rules)
-        labels = list(taggers.labels)
+    name = "This model"
+    taggers: Any = model
+    if model is None or isinstance(model, str | Path):
+        name = str(model)
+        taggers = load(model, threads=threads, int8=int8, rules=rules)
     elif rules is not None or threads or int8:
         raise SettingsError("This model is already open: give rules, threads and int8 to `load`.")
-    else:
-        taggers = cast("Tagger", expect(model, "redact", lambda task: "rules" in task.options))
-        labels = list(taggers.labels)
+    if not isinstance(taggers, TaggersByLanguage):
+        expect(taggers, "redact", lambda task: "rules" in task.options, name)
     return Redactor(
         taggers,
-        labels,
+        taggers.labels,
         types,
         style,
         key,
@@ -78,11 +73,6 @@ def redactor(
 
 # `redact_files` needs this alias, because its parameter `redactor` hides the function.
 _default_redactor = redactor
-
-
-def _load_tagger(name: str | Path, threads: int | None, int8: bool, rules: object = None) -> Tagger:
-    model = load(name, threads=threads, int8=int8, rules=rules)
-    return cast("Tagger", expect(model, "redact", lambda task: "rules" in task.options, str(name)))
 
 
 def redact_files(

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, cast
 
 from fastapi import HTTPException
 
-from ner_app.api.loading import load
 from ner_app.display.passages import label_colours
 from ner_app.errors import SettingsError
 from ner_app.rules import details
@@ -22,7 +21,9 @@ from ner_app.runtime.labeller import Labeller
 from ner_app.runtime.predictor import Record, Result
 from ner_app.server import limits
 from ner_app.server.bodies import TextsToRedact
-from ner_app.tasks.ner.redactor import Piece, Redactor, TaggersByLanguage
+from ner_app.tasks.ner.by_language import TaggersByLanguage
+from ner_app.tasks.ner.findings import Piece
+from ner_app.tasks.ner.redactor import Redactor
 
 if TYPE_CHECKING:
     from ner_app.tasks.ner.tagger import Tagger
@@ -31,7 +32,7 @@ Pipe = Callable[..., Iterator[Result]]
 
 _MODEL_FOR_COMMAND = {"tag": "tagger", "classify": "classifier", "redact": "tagger of entities"}
 _CACHED_REDACTORS = 64
-_DEFAULT_TAGGER_FLAG = f"--model={TaggersByLanguage.ENGLISH}"
+_DEFAULT_TAGGER_FLAG = "--model=en-ner"
 
 # A request's cost is counted in characters that the model reads. Each text adds a fixed overhead.
 # An explanation runs the model on a text many times, which multiplies the cost.
@@ -73,7 +74,9 @@ class ServedModel:
         # The default tagger redacts as the command does, with a shipped tagger for each language.
         self._taggers_by_language = None
         if _DEFAULT_TAGGER_FLAG in flags:
-            self._taggers_by_language = TaggersByLanguage(self._tagger, predictor.model.rules)
+            self._taggers_by_language = TaggersByLanguage(
+                predictor.model.rules, predictor.engine.threads, predictor.int8
+            )
 
     def flags_for(self, command: str) -> list[str]:
         """Return the options with which the command line does a job as this model does."""
@@ -111,11 +114,6 @@ class ServedModel:
     ) -> Redactor:
         taggers = self._taggers_by_language or cast("Tagger", self.predictor)
         return Redactor(taggers, self.predictor.labels, types, style, min_score=min_score)
-
-    def _tagger(self, name: str) -> "Tagger":
-        if name == TaggersByLanguage.ENGLISH:
-            return cast("Tagger", self.predictor)
-        return cast("Tagger", load(name, threads=1, int8=self.predictor.int8))
 
     def redacted_file_name(self, stem: str) -> str:
         """Return a file's name without the personal details that it may hold."""

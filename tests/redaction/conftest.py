@@ -4,7 +4,6 @@ from functools import cache
 import pytest
 
 import ner_app
-from ner_app.rules.rule_set import read_rules
 
 _load = cache(lambda name: ner_app.load(name, threads=1))
 
@@ -19,15 +18,15 @@ def loaded_names(tmp_path, monkeypatch):
     """Run in an empty folder, open each tagger only once, and list the names that are asked for."""
     names = []
 
-    def load(name, rules=None, **_):
+    def open_shipped(name, threads, int8, rules=None):
         names.append(name)
         if rules is None:
             return _load(name)
         with_rules = object.__new__(type(_load(name)))
         vars(with_rules).update(vars(_load(name)))
-        with_rules.model = replace(with_rules.model, rules=read_rules(rules))
+        with_rules.model = replace(with_rules.model, rules=rules)
         return with_rules
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ner_app.api.redaction.load", load)
+    monkeypatch.setattr("ner_app.tasks.ner.by_language.open_shipped", open_shipped)
     return names

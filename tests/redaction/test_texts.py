@@ -18,6 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import awkward_text, run
 
+import ner_app
 from ner_app.api.redaction import redactor as make_redactor
 from ner_app.errors import SettingsError
 from ner_app.rules.matchers import Match
@@ -231,6 +232,15 @@ def test_each_language_gets_its_own_tagger_when_it_is_needed(loaded_names):
     german = redactor("Gestern hat die Ministerin mit Angela Merkel über die Zukunft gesprochen.")
     assert german.text == "Gestern hat die Ministerin mit [PER] über die Zukunft gesprochen."
     assert loaded_names == ["en-ner", "zh-ner", "multi-ner"]
+
+
+def test_the_taggers_that_load_gives_redact_each_sentence_in_its_language():
+    taggers = ner_app.load()
+    text = "Amina Yusuf is away today. Gestern hat die Ministerin mit Angela Merkel gesprochen."
+    expected = "[PER] is away today. Gestern hat die Ministerin mit [PER] gesprochen."
+    assert taggers.redactor()(text).text == expected
+    assert make_redactor(taggers)(text).text == expected
+    assert taggers(text).redacted() == expected
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,238 @@
+"""Finds the names that redaction removes, and the text that no tagger can read.
+
+Each tagger gets a copy of the text in which spaces replace all that is not for it, so offsets stay
+the same. Unlike `tag`, this goes letter by letter: a Chinese name in an English sentence reaches
+the Chinese tagger.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ner_app.rules import details, fields
+from ner_app.rules.details import UNREAD
+from ner_app.rules.matchers import VETO, Match, coverage
+from ner_app.tasks.ner.by_language import TaggersByLanguage
+from ner_app.tasks.ner.findings import JOINERS_TO_SPACES, Findings, Piece, word_runs
+from ner_app.tasks.ner.redacted import Redacted
+from ner_app.tasks.ner.tagger import Tagger
+from ner_app.tasks.ner.tags import by_label_and_part
+from ner_app.text.scripts import script_of
+from ner_app.text.spans import Span
+from ner_app.text.tokenizer import Tokens
+
+#: A word is redacted if its probability of being part of a name is at least this. A miss costs more
+#: than a false alarm, so this is the lowest threshold that redacts no more harmless text than
+#: Presidio does on the dev sets of `benchmarks/redaction.py`.
+MIN_SCORE = 0.2
+# If each word of a name has at least this probability, the name is redacted throughout its
+# document. A name in lower case needs the higher value. Any less probable name is "doubtful".
+_CONFIDENT_PROBABILITY = 0.5
+_CONFIDENT_LOWER_CASE_PROBABILITY = 0.9
+# A frequent word whose probability of being a name is below this is an "everyday word". It is kept
+# even if it is a name elsewhere in the document: the verb "will" stays when Will is redacted.
+_EVERYDAY_WORD_PROBABILITY = 0.05
+
+# This matches a word character outside Unicode's Latin blocks, such as "ж" or "中", but not "é".
+_NON_LATIN_CHARACTER = re.compile(r"[^\W\x00-\u02ff\u1e00-\u1eff]")
+_LETTER = re.compile(r"[^\W\d_]")
+_LINE = re.compile(r".+")
+_NOT_A_LINE_BREAK = re.compile(r".")
+
+
+class _TaggerJob(NamedTuple):
+    """One text for a tagger to read, and the findings to which its names are added."""
+
+    text: str
+    min_score: float
+    findings: Findings
+
+
+class NameFinder:
+    """Gives each text to the taggers that can read it, and turns their marginals into names."""
+
+    def __init__(
+        self, taggers: Tagger | TaggersByLanguage, types: set[str], min_score: float | None
+    ) -> None:
+        self.tokenizer = taggers.tokenizer
+        self._taggers = taggers
+        self._types = types
+        self._min_score = min_score or MIN_SCORE
+        self._frequent_words: dict[Tagger, frozenset[str]] = {}
+
+    def add_warnings(self, results: Sequence[Redacted]) -> None:
+        if not isinstance(self._taggers, TaggersByLanguage):
+            self._taggers.add_warnings(result for result in results if not result.warnings)
+
+    def add_names(
+        self,
+        pieces: Sequence[Piece],
+        texts: Sequence[str],
+        all_findings: Sequence[Findings],
+        people: Sequence[str],
+    ) -> None:
+        """Add each normalised text's names to its findings, and also what no tagger can read."""
+        labels_needing_no_tagger = set(details.LABELS) - {UNREAD, "ADDRESS"}
+        if self._types <= labels_needing_no_tagger:
+            return
+        jobs = []
+        for piece, text, findings in zip(pieces, texts, all_findings, strict=True):
+            if not _LETTER.search(text) or (piece.reading == "identifier" and text.isascii()):
+                continue
+            if piece.reading != "prose":
+                text = text.translate(JOINERS_TO_SPACES)
+            min_scores = {
+                "prose": self._min_score,
+                "title": max(self._min_score, _CONFIDENT_PROBABILITY),
+            }
+            # No word reaches an infinite threshold, so code and identifiers yield no new names.
+            jobs.append(_TaggerJob(text, min_scores.get(piece.reading, np.inf), findings))
+
+        jobs_by_tagger: dict[Tagger, list[_TaggerJob]] = {}
+        all_unread = []
+        for job, parts in zip(jobs, self._parts([job.text for job in jobs]), strict=True):
+            masked_texts, unread = self._mask_by_tagger(job.text, parts)
+            all_unread.append(unread)
+            for tagger, masked_text in masked_texts.items():
+                jobs_by_tagger.setdefault(tagger, []).append(job._replace(text=masked_text))
+
+        for tagger, tagger_jobs in jobs_by_tagger.items():
+            self._run_tagger(tagger, tagger_jobs, people)
+        for job, unread in zip(jobs, all_unread, strict=True):
+            job.findings.everyday_words.sort()
+            if UNREAD in self._types:
+                job.findings.matches += [Match(span.start, span.end, UNREAD) for span in unread]
+                job.findings.unread_scripts.update(span.label for span in unread)
+
+    # Which tagger reads what
+
+    def _parts(self, texts: list[str]) -> list[list[Span]]:
+        """Cut each text into parts of one language, each labelled with its tagger's name."""
+        if isinstance(self._taggers, TaggersByLanguage):
+            return self._taggers.router.parts(texts)
+        return [[Span(0, len(text), "")] for text in texts]
+
+    def _tagger_for(self, script: str, part: Span) -> Tagger | None:
+        """Return the tagger that reads a script in this part of a text, if any does."""
+        if not isinstance(self._taggers, TaggersByLanguage):
+            # A tagger that lists no scripts is given all of them.
+            scripts = self._taggers.model.lexicon.scripts
+            return self._taggers if not scripts or script in scripts else None
+        router = self._taggers.router
+        is_foreign_latin = script == "LATIN" and part.label == router.general
+        name = router.general if is_foreign_latin else router.reader_of(script)
+        return self._taggers[name] if script in router.scripts[name] else None
+
+    def _mask_by_tagger(self, text: str, parts: list[Span]) -> tuple[dict[Tagger, str], list[Span]]:
+        """Return a masked copy of the text for each tagger, and the spans that none can read.
+
+        For "Ada 北京", the English tagger gets "Ada" and the Chinese tagger gets "北京".
+        """
+        is_latin = text.isascii() or not _NON_LATIN_CHARACTER.search(text)
+        if is_latin and len(parts) == 1 and (tagger := self._tagger_for("LATIN", parts[0])):
+            return {tagger: text}, []
+
+        masked_texts: dict[Tagger, list[str]] = {}
+        unread = []
+        for part in parts:
+            for line in _LINE.finditer(text, part.start, part.end):
+                start, end = line.span()
+                line_by_tagger, readable_scripts = self._mask_line_by_tagger(line[0], part)
+                for tagger, masked_line in line_by_tagger.items():
+                    if tagger not in masked_texts:
+                        masked_texts[tagger] = list(_NOT_A_LINE_BREAK.sub(" ", text))
+                    masked_texts[tagger][start:end] = masked_line
+                for span in details.find_unread(line[0], readable_scripts):
+                    unread.append(Span(start + span.start, start + span.end, span.label))
+        return {tagger: "".join(masked) for tagger, masked in masked_texts.items()}, unread
+
+    def _mask_line_by_tagger(
+        self, line: str, part: Span
+    ) -> tuple[dict[Tagger, str], frozenset[str]]:
+        """Return each tagger's masked copy of one line, and the scripts that a tagger reads."""
+        script_by_letter = {letter: script_of(letter) for letter in set(line) if letter.isalpha()}
+        # Modifier letters and ideographic marks are used by many scripts, so they identify none.
+        scripts = set(script_by_letter.values()) - {"MODIFIER", "IDEOGRAPHIC"}
+        is_japanese = bool(scripts & {"HIRAGANA", "KATAKANA"})
+        tagger_by_script = {}
+        for script in sorted(scripts):
+            # Japanese is written with Chinese characters too, but a Chinese tagger cannot read it.
+            needed_script = "HIRAGANA" if script == "CJK" and is_japanese else script
+            if tagger := self._tagger_for(needed_script, part):
+                tagger_by_script[script] = tagger
+
+        masked_lines = {}
+        for tagger in dict.fromkeys(tagger_by_script.values()):
+            other_scripts = {
+                script for script in scripts if tagger_by_script.get(script) is not tagger
+            }
+            to_spaces = {
+                ord(letter): " "
+                for letter, script in script_by_letter.items()
+                if script in other_scripts
+            }
+            masked_lines[tagger] = line.translate(to_spaces)
+        return masked_lines, frozenset(tagger_by_script)
+
+    # From marginals to names
+
+    def _run_tagger(self, tagger: Tagger, jobs: list[_TaggerJob], people: Sequence[str]) -> None:
+        """Add each run of words whose probability of having a chosen label is high enough."""
+        labels = [label for label in tagger.labels if label in self._types]
+        tokens = tagger.tokenizer.split([job.text for job in jobs])
+        if not (labels and tokens.words):
+            return
+        # The shape is [words, labels, 4], where the last axis is the tag's prefix: B, I, E or S.
+        marginals = by_label_and_part(tagger.marginals(tokens))
+        marginals = marginals[:, [tagger.labels.index(label) for label in labels]]
+        name_probabilities = marginals.sum(axis=(1, 2))
+        min_scores = np.array([job.min_score for job in jobs])
+        # `tokens.text` has the index of each word's text, which is also that of its job.
+        is_probable = name_probabilities >= min_scores[tokens.text]
+        self._add_everyday_words(tagger, tokens, name_probabilities, jobs)
+
+        # A word inside another detail, such as an e-mail address, is no name of its own.
+        is_in_other_detail: dict[int, bytearray] = {}
+        for word in is_probable.nonzero()[0].tolist():
+            job_index = int(tokens.text[word])
+            if job_index not in is_in_other_detail:
+                text, _, findings = jobs[job_index]
+                others = [match for match in findings.matches if match.label not in people]
+                others += [Match(*span, VETO) for span in fields.no_person_spans(text)]
+                is_in_other_detail[job_index] = coverage(len(text), others)
+            characters = slice(tokens.starts[word], tokens.ends[word])
+            is_probable[word] = not all(is_in_other_detail[job_index][characters])
+
+        for job_index, match, probability in word_runs(tokens, marginals, labels, is_probable):
+            text, _, findings = jobs[job_index]
+            findings.matches.append(match)
+            is_lower_case = text[match.start : match.end].islower()
+            threshold = (
+                _CONFIDENT_LOWER_CASE_PROBABILITY if is_lower_case else _CONFIDENT_PROBABILITY
+            )
+            if probability < threshold:
+                findings.doubtful.add(match)
+
+    def _add_everyday_words(
+        self,
+        tagger: Tagger,
+        tokens: Tokens,
+        name_probabilities: np.ndarray,
+        jobs: list[_TaggerJob],
+    ) -> None:
+        """Note the frequent words that are plainly no names where they stand."""
+        if tagger not in self._frequent_words:
+            self._frequent_words[tagger] = frozenset(tagger.model.lexicon.words)
+        frequent = self._frequent_words[tagger]
+        starts = tokens.starts.tolist()
+        job_indices = tokens.text.tolist()
+        is_unlikely = (name_probabilities < _EVERYDAY_WORD_PROBABILITY).tolist()
+        opens_sentence = tokens.opens_sentence.tolist()
+        for word, start, job_index, unlikely, opens in zip(
+            tokens.words, starts, job_indices, is_unlikely, opens_sentence, strict=True
+        ):
+            # A sentence's first word has a capital anyway, so it is looked up in lower case.
+            if unlikely and (word.lower() if opens else word) in frequent:
+                jobs[job_index].findings.everyday_words.append(start)
