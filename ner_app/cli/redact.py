@@ -37,10 +37,12 @@ from ner_app.formats.text_file import suffix_of
 from ner_app.formats.writing import text_output
 from ner_app.redaction import files, records
 from ner_app.redaction.contract import Format, Source
+from ner_app.redaction.progress import progress_bars
 from ner_app.rules.matchers import Match, coverage
 from ner_app.system import expand_path, note_input, refuse_input
+from ner_app.tasks.ner.findings import Piece
+from ner_app.tasks.ner.name_finder import MIN_SCORE
 from ner_app.tasks.ner.redacted import Mapping, Redacted
-from ner_app.tasks.ner.redactor import MIN_SCORE, Piece
 from ner_app.text.spans import cut_tokens
 from ner_app.text.tokenizer import Tokenizer
 
@@ -114,11 +116,15 @@ def redact(
     )
     output = expand_path(output) if output else None
     api.check_mapping_place(redactor.mapping, expand_path(source) if source else None, output)
+    is_typed = source in (None, "-") and not texts and sys.stdin.isatty()
+    # A bar would be drawn over the results, if those went to the terminal too.
+    prints_to_terminal = output is None and sys.stdout.isatty()
+    shows_progress = sys.stderr.isatty() and not (is_typed or prints_to_terminal)
     with (
         withholding_data(),
-        files.redacting(redactor, ReadOptions(**reading), keep_column or ()) as redaction,
+        progress_bars(shows_progress) as progress,
+        files.redacting(redactor, ReadOptions(**reading), keep_column or (), progress) as redaction,
     ):
-        is_typed = source in (None, "-") and not texts and sys.stdin.isatty()
         if texts or is_typed or is_hub_name(source or ""):
             _write_records(redaction, texts, source, output, output_format)
         elif source is not None and os.path.isdir(expand_path(source)):  # noqa: PTH112
@@ -291,7 +297,7 @@ def _write_document_as_records(
         sections = records.document_as_records(
             document_format.read(first_pass_source), document.name, write
         )
-        bookmark = redaction.learn(sections)
+        bookmark = files.learn_document(redaction, document, sections, document_format)
         sections = records.document_as_records(document_format.read(document), document.name, write)
         redaction.hand_over(sections, bookmark)
     redaction.note_left_out(document)
@@ -334,7 +340,7 @@ def _write_rows(
     recorder = records.RecordRedaction(redaction, are_lines)
     # The rows are spooled so that both passes can read them. `as recorder.write` below stores the
     # output's write function in that attribute.
-    with records.spooled(inputs) as read_rows:
+    with records.spooled(inputs, redaction.progress) as read_rows:
         bookmark = redaction.learn(recorder.sections(read_rows()))
         if inputs.table:
             recorder.redact_header(inputs.table)

@@ -16,8 +16,8 @@ from ner_app.formats.text_file import TextFile
 from ner_app.rules import fields
 from ner_app.rules.matchers import Match
 from ner_app.rules.normalising import plain_spelling
+from ner_app.tasks.ner.findings import Piece
 from ner_app.tasks.ner.redacted import Redacted
-from ner_app.tasks.ner.redactor import Piece
 
 Write = Callable[[str], object]
 

@@ -28,9 +28,11 @@ from ner_app.formats.writing import new_file, refuse_folder, text_output
 from ner_app.redaction import mail, markup, office, tables, text, workbook
 from ner_app.redaction.contract import Format, KeptColumns, Section, Source, key_piece
 from ner_app.redaction.json_values import JSON, free_key
+from ner_app.redaction.progress import Progress
 from ner_app.system import is_same_file, replacing
+from ner_app.tasks.ner.findings import Piece
 from ner_app.tasks.ner.redacted import Mapping, Redacted
-from ner_app.tasks.ner.redactor import Piece, Redactor, Run
+from ner_app.tasks.ner.redactor import Redactor, Run
 
 #: A new format is added here, and to `_format_by_content` if its content gives it away.
 FORMATS = (
@@ -126,6 +128,7 @@ class Rewriting(Protocol):
     options: ReadOptions
     kept_columns: KeptColumns
     summary: Summary
+    progress: Progress
 
     def format_of(self, source: Source) -> Format: ...
 
@@ -144,12 +147,18 @@ class Redaction:
     """One run of a redactor over documents, with the count of what it removes."""
 
     def __init__(
-        self, run: Run, spool: IO[bytes], options: ReadOptions, kept_columns: KeptColumns
+        self,
+        run: Run,
+        spool: IO[bytes],
+        options: ReadOptions,
+        kept_columns: KeptColumns,
+        progress: Progress,
     ) -> None:
         self.run = run
         self.options = options
         self.kept_columns = kept_columns
         self.summary = Summary()
+        self.progress = progress
         self._spool = spool  # This has the first pass's findings, which are offsets and no text.
         self._by_column = defaultdict[str, Counter[str]](Counter)
 
@@ -159,8 +168,10 @@ class Redaction:
     def learn(self, sections: Iterable[Section]) -> int:
         bookmark = self._spool.seek(0, io.SEEK_END)
         for batch in _batches(sections):
+            self.progress.start_batch(sum(_length(section.pieces) for section in batch))
             for pieces in _chunks(batch):
                 pickle.dump((hash(pieces), self.run.learn(pieces)), self._spool)
+                self.progress.searched(_length(pieces))
         # This end marker matches no hash, so `rewrite` notices a file that has grown.
         pickle.dump((None, None), self._spool)
         return bookmark
@@ -185,6 +196,7 @@ class Redaction:
                     findings = self.run.learn(pieces)
                 new_results = self.run.replace(pieces, findings)
                 self._count(pieces, new_results)
+                self.progress.written(_length(pieces))
                 results += new_results
             remaining = iter(results)
             yield b"".join(section.rewritten(remaining) for section in batch)
@@ -219,11 +231,16 @@ class Redaction:
 
 @contextmanager
 def redacting(
-    redactor: Redactor, options: ReadOptions, keep_columns: Iterable[str] = ()
+    redactor: Redactor,
+    options: ReadOptions,
+    keep_columns: Iterable[str] = (),
+    progress: Progress | None = None,
 ) -> Iterator[Redaction]:
     """Start a redaction. Its summary is complete, and its mapping saved, when the block ends."""
     with redactor.start_run() as run, tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES) as spool:
-        redaction = Redaction(run, spool, options, KeptColumns(keep_columns))
+        redaction = Redaction(
+            run, spool, options, KeptColumns(keep_columns), progress or Progress()
+        )
         yield redaction
         redaction.name_columns()
 
@@ -235,6 +252,7 @@ class Restoration:
         self.options = options
         self.kept_columns = KeptColumns()
         self.summary = Summary()
+        self.progress = Progress()
         self._mapping = mapping
 
     def format_of(self, source: Source) -> Format:
@@ -259,6 +277,10 @@ class Restoration:
             )
 
 
+def _length(pieces: Iterable[Piece]) -> int:
+    return sum(len(piece.text) for piece in pieces)
+
+
 def _batches(sections: Iterable[Section]) -> Iterator[list[Section]]:
     """Gather sections until the tagger has enough to work on."""
     batch = []
@@ -266,7 +288,7 @@ def _batches(sections: Iterable[Section]) -> Iterator[list[Section]]:
     pieces = 0
     for section in sections:
         batch.append(section)
-        characters += sum(len(piece.text) for piece in section.pieces)
+        characters += _length(section.pieces)
         pieces += max(1, len(section.pieces))
         if characters >= _BATCH_CHARACTERS or pieces >= _BATCH_PIECES:
             yield batch
@@ -354,10 +376,23 @@ def _source(rewriting: Rewriting, name: str, stream: io.BufferedReader) -> Sourc
     return Source(name, stream, Request(rewriting.options), rewriting.kept_columns)
 
 
+def learn_document(
+    rewriting: Rewriting, source: Source, sections: Iterable[Section], document_format: Format
+) -> int:
+    """Make the first pass over a document's sections, and follow how far its file is read."""
+    size = source.stream.seek(0, io.SEEK_END)
+    # An archive or a PDF file is read whole, and in no particular order.
+    is_read_whole = document_format.is_binary or document_format is text.PDF
+    with rewriting.progress.reading(size, (lambda: size) if is_read_whole else source.stream.tell):
+        return rewriting.learn(sections)
+
+
 def _first_pass(rewriting: Rewriting, name: str, stream: io.BufferedReader) -> tuple[Format, int]:
     source = _source(rewriting, name, stream)
     document_format = rewriting.format_of(source)
-    return document_format, rewriting.learn(document_format.read(source))
+    return document_format, learn_document(
+        rewriting, source, document_format.read(source), document_format
+    )
 
 
 def _second_pass(
@@ -437,6 +472,7 @@ def _natural_sort_key(path: Path) -> str:
 def _rewrite_folder(rewriting: Rewriting, folder: Path, output: Path) -> None:
     """Rewrite each file that can be read. The others are reported by their redacted names."""
     files = visible_files(folder, rewriting.summary.left_out)
+    rewriting.progress.total_bytes = sum(path.stat().st_size for path in files)
     prepared: dict[Path, tuple[Format, int]] = {}
     errors: dict[Path, str] = {}
     for path in files:

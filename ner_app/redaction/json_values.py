@@ -25,8 +25,8 @@ from ner_app.redaction.contract import (
     unchanged,
 )
 from ner_app.rules import fields
+from ner_app.tasks.ner.findings import Piece
 from ner_app.tasks.ner.redacted import Redacted
-from ner_app.tasks.ner.redactor import Piece
 
 # This matches one token, and the name of the group says which kind. A `comment` is a line comment
 # or a Markdown code fence. `bad` is any character that JSON does not allow there.

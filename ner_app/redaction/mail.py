@@ -28,7 +28,7 @@ from ner_app.formats.text_file import TextFile
 from ner_app.redaction import markup, text
 from ner_app.redaction.contract import Format, Section, Source, person_named, whole
 from ner_app.rules import fields
-from ner_app.tasks.ner.redactor import Piece
+from ner_app.tasks.ner.findings import Piece
 
 # A header's name is printable ASCII without spaces or colons, and a colon follows it.
 _HEADER_LINE = r"[!-9;-~]{1,76}:"

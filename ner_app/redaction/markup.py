@@ -22,7 +22,7 @@ from ner_app.redaction.contract import (
 from ner_app.redaction.json_values import column_at
 from ner_app.rules import fields
 from ner_app.rules.matchers import Match
-from ner_app.tasks.ner.redactor import Piece
+from ner_app.tasks.ner.findings import Piece
 
 if TYPE_CHECKING:
     from lxml import etree

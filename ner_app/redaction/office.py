@@ -26,7 +26,7 @@ from ner_app.redaction.markup import (
     text_writer,
     xml_parser,
 )
-from ner_app.tasks.ner.redactor import Piece
+from ner_app.tasks.ner.findings import Piece
 
 #: The parts that are read may unpack to so many bytes. In memory they take about ten times that.
 UNPACKED_BYTES = 100_000_000

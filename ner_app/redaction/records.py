@@ -19,9 +19,10 @@ from ner_app.redaction import tables, text
 from ner_app.redaction.contract import KeptColumns, Section, key_piece
 from ner_app.redaction.files import Redaction
 from ner_app.redaction.json_values import add_tokens, column_at, free_key, number_piece
+from ner_app.redaction.progress import Progress
 from ner_app.rules.matchers import Match
+from ner_app.tasks.ner.findings import Piece
 from ner_app.tasks.ner.redacted import Redacted
-from ner_app.tasks.ner.redactor import Piece
 
 WriteResult = Callable[[InputRow, Redacted], object]
 
@@ -54,7 +55,9 @@ def document_as_records(
 
 
 @contextmanager
-def spooled(rows: Iterable[InputRow]) -> Iterator[Callable[[], Iterator[InputRow]]]:
+def spooled(
+    rows: Iterable[InputRow], progress: Progress
+) -> Iterator[Callable[[], Iterator[InputRow]]]:
     """Store rows in a temporary file, and give a function that reads them from the start."""
     with tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES) as spool:
         row_count = 0
@@ -67,7 +70,8 @@ def spooled(rows: Iterable[InputRow]) -> Iterator[Callable[[], Iterator[InputRow
             for _ in range(row_count):
                 yield pickle.load(spool)
 
-        yield read
+        with progress.reading(spool.tell(), spool.tell):
+            yield read
 
 
 class RecordRedaction:

@@ -18,7 +18,7 @@ from ner_app.redaction.contract import (
     unchanged,
 )
 from ner_app.rules import fields
-from ner_app.tasks.ner.redactor import Piece
+from ner_app.tasks.ner.findings import Piece
 
 #: This matches the timing line of a subtitle (a cue), such as `00:01:02,500 --> 00:01:04,000`.
 CUE_TIMES = re.compile(r"\s*[\d:]{3,12}[.,]\d{1,3} +--> +[\d:]{3,12}[.,]\d{1,3}(?: +\w+:\S+)*\s*$")

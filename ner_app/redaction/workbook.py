@@ -25,7 +25,7 @@ from ner_app.redaction.office import (
     paragraph_runs,
     text_run,
 )
-from ner_app.tasks.ner.redactor import Piece
+from ner_app.tasks.ner.findings import Piece
 
 _ROLES = (
     "worksheet chartsheet sharedStrings table drawing chart vmlDrawing chartStyle chartColorStyle"
