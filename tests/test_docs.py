@@ -18,16 +18,14 @@ from ner_app.tasks.config import make_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
-    """What `make demo` leaves, and the files of a user's own that the examples name."""
+    """The samples, and the files of a user's own that the examples name."""
     folder = tmp_path_factory.mktemp("clone")
     shutil.copytree(SAMPLES, folder / "samples")
-    for task, data, name in ("ner", "conll", "tagger"), ("sentiment", "csv", "classifier"):
-        out = folder / "runs/demo" / name
-        ner_app.train(task, SAMPLES / task / f"train.{data}", out=out, epochs=1, layers=1, **TINY)
     shutil.copytree(SAMPLES / "ner", folder, dirs_exist_ok=True)
     shutil.copy(ROOT / "tests/formats/cases/ner/label-studio.json", folder / "export.json")
     (folder / "notes.txt").write_text("Amina flew to London.\n")
@@ -38,29 +36,71 @@ def clone(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def demo(clone):
+    """Small stand-ins for the two models that `make demo` leaves in the clone."""
+    for task, data, name in ("ner", "conll", "tagger"), ("sentiment", "csv", "classifier"):
+        out = clone / "runs/demo" / name
+        ner_app.train(task, SAMPLES / task / f"train.{data}", out=out, epochs=1, layers=1, **TINY)
+
+
 def examples_of(page):
     """Return the language and the code of each block that a clone can run."""
     return re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.S)
 
 
 def slow_if_it_trains(page):
-    """A page whose examples train or export takes long, so it runs with the slow tests."""
-    command = r"ner[-_]app[ .](train|pretrain|distill|sweep|export)\b"
-    is_slow = any(re.search(command, code) for _, code in examples_of(page))
+    """A page whose examples train or export takes long, so it runs with the slow tests.
+
+    So does one that uses the models of `make demo`, which must be trained first.
+    """
+    training = r"ner[-_]app[ .](train|pretrain|distill|sweep|export)\b|runs/demo"
+    is_slow = any(re.search(training, code) for _, code in examples_of(page))
     return pytest.param(page, marks=[pytest.mark.slow] if is_slow else [], id=page.stem)
 
 
-@pytest.mark.parametrize("page", [slow_if_it_trains(page) for page in PAGES])
-def test_examples_run(page, clone, monkeypatch):
-    monkeypatch.chdir(clone)
+def run_examples(page, monkeypatch, training_options=()):
     for language, code in examples_of(page):
         if language == "python":
             exec(code, {})
         for line in re.findall(r"^ner-app .*", code, re.M):
-            short = ["--epochs", "1"] if line.startswith("ner-app train") else []
-            monkeypatch.setattr(sys, "argv", [*shlex.split(line, comments=True), *short])
+            options = training_options if line.startswith("ner-app train") else ()
+            monkeypatch.setattr(sys, "argv", [*shlex.split(line, comments=True), *options])
             with pytest.raises(SystemExit, match=r"^0$"):
                 cli.main()
+
+
+@pytest.mark.parametrize("page", [slow_if_it_trains(page) for page in PAGES if page != TUTORIAL])
+def test_examples_run(page, clone, monkeypatch, request):
+    if any("runs/demo" in code for _, code in examples_of(page)):
+        request.getfixturevalue("demo")
+    monkeypatch.chdir(clone)
+    run_examples(page, monkeypatch, training_options=["--epochs", "1"])
+
+
+@pytest.mark.slow
+def test_the_tutorial_ends_in_a_saved_model_that_works(tmp_path, monkeypatch, capsys):
+    shutil.copytree(SAMPLES, tmp_path / "samples")
+    monkeypatch.chdir(tmp_path)
+    run_examples(TUTORIAL, monkeypatch)
+
+    printed = capsys.readouterr()
+    print(printed.err, printed.out)  # This shows the whole run if an assertion fails.
+    # `tag` prints the first form, and the SavedModel's client the second.
+    assert "[perindopril](DRUG" in printed.out and "\nperindopril DRUG\n" in printed.out
+    assert Path("runs/pharmacy-report.html").is_file()
+    assert ner_app.evaluate("runs/pharmacy", "samples/pharmacy/test.txt").f1 > 0.8
+
+
+def test_the_tutorials_labels_are_those_of_its_messages():
+    folder = SAMPLES / "pharmacy"
+    messages = (folder / "messages.txt").read_text("utf-8").splitlines()
+    labelled, test = (
+        [example.text for example in ner_app.read("ner", folder / name).examples]
+        for name in ("labelled.txt", "test.txt")
+    )
+    assert labelled == messages
+    assert set(test).isdisjoint(messages)
 
 
 @pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("*/README.md")], ids=lambda page: page.stem)
