@@ -7,8 +7,10 @@ row, as in the CSV copies of SemEval's reviews.
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ner_app.errors import DataError
 from ner_app.formats import names
-from ner_app.formats.columns import choose_text_column, document_getter, has_token_rows
+from ner_app.formats.columns import choose_text_column, document_getter
+from ner_app.formats.corpus import quoted
 from ner_app.formats.labels import spell
 from ner_app.formats.spans import UNLABELLED_SPANS, as_mark, not_a_span, offsets_in, span_fields
 from ner_app.formats.table import (
@@ -94,9 +96,10 @@ def _has_span_rows(table: Table) -> bool:
     if not (_words_column(table) or _offset_columns(table)):
         return False
     cells = (cell for column in table.columns for cell in table.sample(column))
-    if any(is_compound(cell) or as_list(cell) for cell in cells):
-        return False
-    return not has_token_rows(table)
+    has_lists = any(is_compound(cell) or as_list(cell) for cell in cells)
+    # A table with a column such as `word` has a row for each token, and its `entity` is a tag.
+    has_tokens = any(names.TOKEN.tier(column) == 0 for column in table.columns)
+    return not has_lists and not has_tokens
 
 
 def _words_column(table: Table) -> str | None:
@@ -142,7 +145,10 @@ def _read_span_rows(table: Table) -> Table:
         item = {"text": words or None, "label": class_of(row), **cells}
         span = as_mark(item, place) if offset_columns else item
         if span is None:
-            raise not_a_span(item, place)
+            raise DataError(
+                f"{place}: {quoted(cells, 60)} are no offsets. Write each as a whole number, which "
+                "counts characters from 0."
+            )
 
         text = as_text(text_of(row), place)
         document = document_of(row)

@@ -86,10 +86,25 @@ def test_a_mention_is_not_sought_inside_a_longer_one():
     assert read([{"text": text, "entities": cell}]) == [(text, expected)]
 
 
+def test_a_class_that_is_also_a_word_of_the_text_stays_the_class():
+    records = [
+        {"text": "Macquarie neutral on Lupin", "entities": {"Lupin": "neutral"}},
+        {"text": "Cipla names a director", "entities": {"Cipla": "neutral"}},
+    ]
+    assert [spans for _, spans in read(records)] == [[(21, 26, "neutral")], [(0, 5, "neutral")]]
+
+
+def test_rows_of_texts_without_spaces_are_not_taken_for_tokens(tmp_path):
+    path = written(tmp_path, "rows.csv", "text,aspect,label\n汤很好，服务很差,服务,negative")
+    assert read(path) == [("汤很好，服务很差", [(4, 6, "negative")])]
+
+
 def test_a_row_s_fault_is_reported_at_its_own_line(tmp_path):
     wrong = LAYOUTS["rows.csv"].replace("16,21", "11,15")
     with pytest.raises(DataError, match=r"rows.csv:3: the span 11 to 15 is 'rude'"):
         read(written(tmp_path, "rows.csv", wrong))
+    with pytest.raises(DataError, match=r"rows.csv:3: .*'n/a'.* are no offsets"):
+        read(written(tmp_path, "rows.csv", LAYOUTS["rows.csv"].replace("16,21", "n/a,21")))
     unlabelled = LAYOUTS["rows.csv"].replace("negative", "")
     with pytest.warns(NerAppWarning, match=r"no label, left out: 1, at .*rows.csv:3"):
         assert read(written(tmp_path, "rows.csv", unlabelled)) == [(TEXT, [(5, 9, "positive")])]

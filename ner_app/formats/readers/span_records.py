@@ -5,8 +5,8 @@ or have no offsets at all.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -330,7 +330,9 @@ class _Mention(NamedTuple):
     label: Cell
 
 
-def _mentions_in(cell: Cell, text: str) -> list[_Mention] | None:
+def _mentions_in(
+    cell: Cell, text: str, usual_labels: Container[Cell] = ()
+) -> list[_Mention] | None:
     """Return the mentions in a cell, or None if it holds anything else."""
     if is_blank(cell):
         return []
@@ -347,7 +349,7 @@ def _mentions_in(cell: Cell, text: str) -> list[_Mention] | None:
             items += [[item, key] for item in values if not is_blank(item)]
     if items is None:
         return None
-    mentions = [_as_mention(item, text) for item in items]
+    mentions = [_as_mention(item, text, usual_labels) for item in items]
     return None if None in mentions else list(filter(None, mentions))
 
 
@@ -367,11 +369,13 @@ def _is_mention_object(item: dict[Cell, Cell]) -> bool:
     return bool(fields["surface"] and set(fields["label"]) - set(fields["name"]))
 
 
-def _as_mention(item: Cell, text: str) -> _Mention | None:
+def _as_mention(item: Cell, text: str, usual_labels: Container[Cell]) -> _Mention | None:
     """Read a pair, or an object with usual names. The value that is in the text is the mention."""
     if isinstance(item, list | tuple) and len(item) == 2:
-        # The pair may be in either order, so both values are candidates for both roles.
-        surfaces = list(item)
+        # The pair may be in either order, so both values are candidates for both roles. A label
+        # may be in the text too, as "neutral" is in "Macquarie neutral on Lupin".
+        texts = [value for value in item if isinstance(value, str)]
+        surfaces = [value for value in texts if value not in usual_labels] or texts
         labels = list(reversed(item))
     elif isinstance(item, dict):
         fields = span_fields(tuple(item))
@@ -440,12 +444,13 @@ def _read_mentions(table: Table) -> Table:
     if not columns:
         raise table.cannot_tell(names.TEXT, names.SPANS)
     text_column, column = columns
+    usual_labels = _usual_labels(table, text_column, column)
 
     def rows() -> Rows:
         for number, record in table.records():
             cell = record.get(column)
             text = as_text(record.get(text_column), table.place(number))
-            mentions = _mentions_in(cell, text)
+            mentions = _mentions_in(cell, text, usual_labels)
             if mentions is None:
                 raise DataError(
                     f"{table.place(number)}: {quoted(cell, 80)} is no list of mentions, as other "
@@ -457,6 +462,21 @@ def _read_mentions(table: Table) -> Table:
 
     forget_columns(table)
     return flattened(table, "mentions", rows()).prefer(text_column, column)
+
+
+def _usual_labels(table: Table, text_column: str, column: str) -> set[Cell]:
+    """Return the values that the first rows use more often as a label than as a mention."""
+    head, table.rows = peek(table.rows, SAMPLE_ROWS)
+    text_of = table.getter(text_column)
+    cell_of = table.getter(column)
+    balance = Counter[Cell]()
+    for _, row in head:
+        text = str(text_of(row))
+        for surface, label in _mentions_in(cell_of(row), text) or ():
+            if surface in text and str(label) not in text:
+                balance[label] += 1
+                balance[surface] -= 1
+    return {value for value, count in balance.items() if count > 0}
 
 
 def _locate_mentions(
