@@ -84,7 +84,7 @@ class Report(Shown):
         """Run the model on the corpus, and return its report."""
         if not corpus.examples:
             raise DataError(f"{corpus.name} holds no labelled examples. Give data that has labels.")
-        chart = training_curves(model.history, model.model.task.metric) if model.history else None
+        chart = training_curves(model.history, model.model.metric) if model.history else None
         return cls(
             task=model.task,
             data_name=data_name(corpus),

@@ -36,6 +36,10 @@ class Metric(NamedTuple):
         return f"{self.name} {self.as_shown(score):.2f}"
 
 
+#: Where a teacher labelled the dev set, the task's score says nothing of how often either is right.
+AGREEMENT = Metric("agreement with the teacher", "agreement with the teacher, not accuracy")
+
+
 @dataclass(frozen=True)
 class LabelScores:
     """The scores of one label, or of any other group of answers."""

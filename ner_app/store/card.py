@@ -56,7 +56,7 @@ def _training(model: Model) -> str:
     """Describe the run, or return nothing for a model that has no dev score."""
     if "dev_score" not in model.scores:
         return ""
-    metric = model.task.metric
+    metric = model.metric
     score = metric.as_shown(model.scores["dev_score"])
     return (
         f"{len(model.history)} epochs with seed {model.settings.seed}. Epoch "

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from ner_app.encoder.encoder import Encoder, Weights
 from ner_app.encoder.head import Calibration
 from ner_app.encoder.lexicon import Lexicon
+from ner_app.scoring.metrics import AGREEMENT, Metric
 from ner_app.settings import LabellingSettings
 from ner_app.task import Task
 
@@ -76,6 +77,12 @@ class Model:
     def _is_of_head(self, weight_name: str) -> bool:
         head = self.task.head
         return head is not None and weight_name.startswith(head.weight_prefixes)
+
+    @property
+    def metric(self) -> Metric:
+        """What the dev score measures. Without gold data, a teacher labelled the dev set."""
+        has_gold = self.run.get("data") or self.run.get("dev data")
+        return AGREEMENT if "teachers" in self.run and not has_gold else self.task.metric
 
     @property
     def fingerprint(self) -> str:

@@ -240,7 +240,7 @@ class Run:
             bar.reach(progress.step)
             epoch_has_ended = not progress.totals  # The totals are cleared after each epoch.
             if self.is_chief and epoch_has_ended:
-                bar.show_epoch(progress.history, settings.epochs, self.task.metric)
+                bar.show_epoch(progress.history, settings.epochs, model.metric)
 
         def best_so_far() -> Model:
             history = checkpoint.progress.history
@@ -310,7 +310,7 @@ def _summary(model: Model) -> str:
     scores = model.scores
     if not scores:
         return "the encoder"
-    metric = model.task.metric
+    metric = model.metric
     score = metric.described(scores["dev_score"])
     if "network_dev_score" in scores:
         score += f" ({metric.as_shown(scores['network_dev_score']):.2f} without word pairs)"
