@@ -61,6 +61,8 @@ class Job:
     config: str | Path | None
     cells: Sequence[type] = ()
     is_student: bool = False
+    #: For a student, these take the place of its task's `student_defaults`.
+    student_defaults: Mapping[str, object] | None = None
 
     def __post_init__(self) -> None:
         # These are the shipped models that the run uses, by name.
@@ -173,7 +175,8 @@ class Job:
         inherited = {**defaults, **self.begun.settings(task)}
         if self.is_student:
             assert isinstance(task, LabellingTask)
-            inherited = {**task.settings_class.student_defaults, **inherited}
+            student_defaults = self.student_defaults or task.settings_class.student_defaults
+            inherited = {**student_defaults, **inherited}
         has_own_cell = bool(self.cells) or defaults.get("cell", "lstm") not in CELL_NAMES
         return make_settings(task.name, self.options, self.config, has_own_cell, inherited)
 

@@ -13,23 +13,27 @@ from ner_app.api.arguments import labelling_task, read_rules_for, take_cell, tak
 from ner_app.api.loading import load, load_encoder, read
 from ner_app.errors import DataError, SettingsError
 from ner_app.settings import LabellingSettings
-from ner_app.system import expand_path
+from ner_app.system import check_output, expand_path, is_same_file
 from ner_app.tasks import TASKS, get_task
 
 if TYPE_CHECKING:
     from ner_app.analysis.sweep_results import Sweep
     from ner_app.analysis.sweeps import Vary
     from ner_app.api.arguments import ModelOrName, Teachers, Texts
+    from ner_app.distillation.types import Types
     from ner_app.encoder.encoder import Encoder
     from ner_app.runtime.predictor import Predictor
     from ner_app.tasks.classification.classifier import Classifier
     from ner_app.tasks.lm.language_model import LanguageModel
     from ner_app.tasks.ner.tagger import Tagger
     from ner_app.tasks.seq2seq.encoder_decoder import EncoderDecoder
+    from ner_app.tasks.spans.classifier import SpanClassifier
     from ner_app.tasks.tokens.tagger import TokenTagger
     from ner_app.training.training_set import TrainingSet
 
 log = logging.getLogger(__name__)
+#: A student of rules has this file in its folder, with the phrases that the rules lack.
+NEW_PHRASES = "new-phrases.csv"
 
 
 @overload
@@ -44,6 +48,10 @@ def train(task: Literal["tokens"], data: object, **options: Any) -> TokenTagger:
 def train(
     task: Literal["sentiment", "classification"], data: object, **options: Any
 ) -> Classifier: ...
+
+
+@overload
+def train(task: Literal["spans"], data: object, **options: Any) -> SpanClassifier: ...
 
 
 @overload
@@ -80,7 +88,7 @@ def train(
     Of several workers, only the chief saves and returns it; the others return None.
 
     Args:
-        task: `ner`, `tokens`, `sentiment` (or `classification`), `lm` or `seq2seq`.
+        task: `ner`, `tokens`, `spans`, `sentiment` (or `classification`), `lm` or `seq2seq`.
         data, dev: Files, folders, datasets, frames or lists of records. With no `dev`, a tenth
             of `data` is set aside.
         from_model: A model or an encoder to start from, or `"none"` for random weights. A tagger
@@ -238,6 +246,7 @@ def distill(
     text: Texts,
     *,
     teacher: Teachers,
+    types: Types | None = None,
     gold: object = None,
     dev: object = None,
     out: str | Path | None = None,
@@ -247,6 +256,9 @@ def distill(
     temperature: float = 1.0,
     teacher_label_map: str | Mapping[str, str] | None = None,
     fine_tune: bool | None = None,
+    teacher_requests: int | None = None,
+    teacher_timeout: float | None = None,
+    new_phrases: str | Path | None = None,
     config: str | Path | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -259,7 +271,9 @@ def distill(
     Args:
         text: A file or folder with one text on each line, or an iterable of texts.
         teacher: The name or folder of a Hugging Face model or a spaCy pipeline, one of our
-            models, or a list of those.
+            models, rules as `load` takes them, `openai:MODEL`, or a list of those.
+        types: The labels to learn, as in `"DRUG=a medicine's name,SYMPTOM"`, or as a list or a
+            mapping. A language model is told the descriptions.
         gold: Labelled data to learn from as well. A teacher with no head gets one fitted to it.
         from_model: As for `train`, except that any model lends only its encoder.
         fine_tune: Whether to train such a teacher's encoder on `gold` too, and not just its head.
@@ -267,6 +281,10 @@ def distill(
         cache: Where the teacher's labels are kept; `teacher-cache` beside `out` by default.
         augment: Any of `case`, `names` and `mask`. Each adds an augmented copy of the text.
         temperature: Above 1 softens the teacher's probabilities; 0 leaves only its best guess.
+        teacher_requests: How many requests a language model gets at once; 4 by default.
+        teacher_timeout: The seconds to wait for each of its replies; 120 by default.
+        new_phrases: The CSV file for the phrases that the student finds and its rules lack;
+            `new-phrases.csv` in `out` by default.
         options: As for `train`. Those for reading apply to `gold` and `dev`.
     """
     from ner_app.api.starting import Job
@@ -274,11 +292,13 @@ def distill(
     from ner_app.distillation.run import Distillation
     from ner_app.distillation.teachers import (
         TeacherOptions,
-        open_teacher,
+        is_rules,
+        open_teachers,
         share_gpu_memory,
         task_of_teachers,
     )
     from ner_app.distillation.transfer import checked_augmentations
+    from ner_app.distillation.types import read_types
     from ner_app.formats.contract import ReadOptions
     from ner_app.formats.inputs import inputs_from_texts, open_inputs
     from ner_app.tasks.config import chosen_task
@@ -300,6 +320,11 @@ def distill(
     resolved_task = labelling_task(
         chosen_task(task, options, config, inherited_task_name).name, "distill", "soft_labels"
     )
+    rules = [source for source in teacher_sources if is_rules(source)]
+    if len(rules) == len(teacher_sources):
+        job.student_defaults = resolved_task.soft_labels.rule_student_defaults
+    phrases_path = _new_phrases_path(new_phrases, out, rules)
+    descriptions = read_types(types)
     start: Any = None
     if from_model is not None and not is_fresh(from_model):
         start = job.named_start(resolved_task, job.stored_model(from_model), from_model)
@@ -316,13 +341,22 @@ def distill(
         with inputs as rows:
             gold_corpus, dev_corpus = read_with_dev(resolved_task, gold, dev, read_options)
             teacher_options = TeacherOptions(
-                renames, gold_corpus, dev_corpus, settings, cache_folder, fine_tune
+                renames,
+                gold_corpus,
+                dev_corpus,
+                settings,
+                cache_folder,
+                fine_tune,
+                descriptions,
+                teacher_requests,
+                teacher_timeout,
             )
-            teachers = [
-                open_teacher(resolved_task, name, job.predictor, teacher_options)
-                for name in teacher_sources
-            ]
-            ensemble = TeacherEnsemble(resolved_task, teachers, renames, gold_corpus)
+            teachers = open_teachers(resolved_task, teacher_sources, job.predictor, teacher_options)
+            ensemble = TeacherEnsemble(
+                resolved_task, teachers, renames, gold_corpus, list(descriptions)
+            )
+            if phrases_path:
+                check_output(phrases_path)  # A refusal must not wait for the end of training.
             distillation = Distillation(
                 resolved_task,
                 ensemble,
@@ -339,8 +373,28 @@ def distill(
         sources = distillation.sources | (start.sources if start else {})
         run = Run(resolved_task, sources, settings, output)
         if run.begin():
-            distillation.teach(run, start, cells)
+            distillation.teach(run, start, cells, bool(job.begun.record), phrases_path)
         return load(output.folder, cells=cells) if run.is_chief else None
+
+
+def _new_phrases_path(
+    given: str | Path | None, out: str | Path | None, rules: Sequence[object]
+) -> Path | None:
+    """Return where the phrases that a student's rules lack are written, if anywhere."""
+    if given and not rules:
+        raise SettingsError("--new-phrases needs rules as a teacher: leave it out.")
+    if given and Path(given).suffix.lower() != ".csv":
+        raise SettingsError("--new-phrases writes CSV: give a name that ends in .csv.")
+    if not rules or not (given or out):
+        return None
+    path = expand_path(given or Path(str(out), NEW_PHRASES))
+    for source in rules:
+        if isinstance(source, str | Path) and is_same_file(path, expand_path(source)):
+            raise SettingsError(
+                f"{source} is a teacher, and this run's new phrases would replace it: move it, "
+                "or give --new-phrases another file."
+            )
+    return path
 
 
 def sweep(

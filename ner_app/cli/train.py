@@ -10,6 +10,7 @@ import inspect
 import json
 import logging
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -19,12 +20,15 @@ from ner_app import api
 from ner_app.cli import options
 from ner_app.cli.options import flag
 from ner_app.settings import Group
+from ner_app.system import expand_path
 from ner_app.task import Task
 from ner_app.tasks import TASKS, task_names
 from ner_app.tasks.config import choices
+from ner_app.text.scripts import inert
 
 # The help shows these placeholders for a flag's value, as in `--units N`.
 _METAVARS = {bool: None, int: "N", float: "X", str: "TEXT"}
+_PHRASES_SHOWN = 20
 _TASKS = [task for task in TASKS.values() if not task.variant_of]
 _LABELLING_TASKS = [task for task in _TASKS if task.has_labels]
 
@@ -169,10 +173,14 @@ def distill(
     teacher: Annotated[
         list[str],
         flag(
-            "A Hugging Face model, a spaCy pipeline or one of ours. Repeat to average.",
+            "A Hugging Face model, a spaCy pipeline, one of ours, a file of rules, or openai:MODEL "
+            "on the server at $OPENAI_BASE_URL. Repeat to combine.",
             "NAME",
         ),
     ],
+    types: Annotated[
+        str | None, flag("The labels to learn. Describe them for a language model.", "A=WHAT,B")
+    ] = None,
     gold: Annotated[str | None, flag("Labelled data. A bare encoder needs it.", "DATA")] = None,
     augment: Annotated[
         str, flag("Add altered copies of the text: any of case,names,mask.", "KINDS")
@@ -194,25 +202,54 @@ def distill(
     cache: Annotated[
         Path | None, flag("For the teacher's labels; else teacher-cache beside --out.", "DIR")
     ] = None,
+    teacher_requests: Annotated[
+        int | None, flag("Requests that a language model gets at once. Default 4.")
+    ] = None,
+    teacher_timeout: Annotated[
+        float | None, flag("How long to wait for each of its replies. Default 120.", "SECONDS")
+    ] = None,
+    new_phrases: Annotated[
+        Path | None,
+        flag("For the phrases that the rules lack; else new-phrases.csv in --out.", "FILE.csv"),
+    ] = None,
     **shared_flags: Any,
 ) -> None:
-    """Train a student on text that a larger model labels."""
+    """Train a student on text that a larger model, a language model or rules label."""
+    from ner_app.api.training import NEW_PHRASES
     from ner_app.distillation.ensemble import Comparison
+    from ner_app.distillation.teachers import is_rules
 
     student = api.distill(
         task,
         text,
         teacher=teacher,
+        types=types,
         gold=gold,
         augment=augment,
         temperature=temperature,
         teacher_label_map=teacher_label_map,
         fine_tune=fine_tune,
         cache=cache,
+        teacher_requests=teacher_requests,
+        teacher_timeout=teacher_timeout,
+        new_phrases=new_phrases,
         **shared_flags,
     )
     if student:
         print(Comparison(student.scores))
+        if any(map(is_rules, teacher)):
+            _print_new_phrases(expand_path(new_phrases or shared_flags["out"] / NEW_PHRASES))
+
+
+def _print_new_phrases(path: Path) -> None:
+    """Print the start of the file of phrases that the rules lack."""
+    # A finished run that is resumed writes nothing, and its file may have been moved since.
+    if not path.is_file():
+        return
+    print(f"\nThe commonest phrases that the rules lack, from {path}:")
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for line in islice(lines, 1 + _PHRASES_SHOWN):
+            print(inert(line.rstrip()))
 
 
 @options.with_flags(_train_options, _run_options, _setting_flags(_TASKS), *options.READING_LABELLED)

@@ -3,20 +3,22 @@
 import logging
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import cast
 
 import numpy as np
 
 from ner_app.display.blocks import Block, Cell, Shown, Table
 from ner_app.distillation.passages import Cache, Passage, Shard
-from ner_app.distillation.soft_labels import SoftLabels
-from ner_app.distillation.teachers import Teacher, model_size
+from ner_app.distillation.soft_labels import SoftLabels, is_unknown
+from ner_app.distillation.teachers import PartialTeacher, Teacher, model_size
 from ner_app.errors import DataError, ModelError, SettingsError
 from ner_app.formats.corpus import Corpus, listed
 from ner_app.formats.labels import label_key, labels_of, match_labels
 from ner_app.runtime.predictor import Predictor
+from ner_app.scoring.metrics import AGREEMENT
 from ner_app.task import LabellingTask
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.progress import showing_bar
@@ -25,14 +27,19 @@ log = logging.getLogger(__name__)
 #: Matches Hugging Face's default names for outputs, such as `LABEL_0` and `LABEL_12`.
 UNNAMED_OUTPUT = re.compile(r"LABEL_\d+")
 _BYTES_IN_A_MEGABYTE = 1e6
+# A student's `scores` has this key in place of `f1` or `accuracy` if its dev set was not gold.
+_AGREEMENT_KEY = "agreement"
 
 
 class TeacherEnsemble:
     """Gives the mean of its teachers' probabilities, in the student's columns.
 
+    Rules take no part in the mean. Where they match, they overrule the other teachers.
+
     Args:
         renames: New names for teachers' labels. `O` drops an entity type.
         gold: Labelled data, whose labels must be the teachers'. The student takes their spelling.
+        types: The labels to keep, under their new names. By default, all are kept.
     """
 
     def __init__(
@@ -41,14 +48,21 @@ class TeacherEnsemble:
         teachers: Sequence[Teacher],
         renames: Mapping[str, str],
         gold: Corpus | None,
+        types: Sequence[str] = (),
     ) -> None:
         self.teachers = teachers
+        #: The teacher that is made of rules, which comes last if there is one.
+        self.rules = teachers[-1] if isinstance(teachers[-1], PartialTeacher) else None
+        self.has_only_rules = self.rules is teachers[0]
+        self.is_remote = any(teacher.is_remote for teacher in teachers)
         #: This is "text" for a classifier, and "token" or "span" for a tagger.
         self.level = task.head.level
         self.soft_labels: SoftLabels = task.soft_labels()
 
         _check_renames(teachers, renames)
         new_labels = _renamed_labels(teachers, renames, gold_labels(gold) if gold else [])
+        if types:
+            new_labels = _only_types(self.soft_labels, teachers, new_labels, types)
         self.labels = _shared_labels(self.soft_labels, teachers, new_labels)
         if gold:
             _check_against_gold(self.soft_labels, self.labels, gold)
@@ -68,13 +82,33 @@ class TeacherEnsemble:
     def __call__(self, passages: Sequence[Passage]) -> np.ndarray:
         return self._averaged([teacher(passages) for teacher in self.teachers])
 
-    def label(self, cache: Cache, shards: Sequence[Shard]) -> None:
-        """Have each teacher label the shards for which the cache lacks its labels."""
+    def label(
+        self,
+        cache: Cache,
+        shards: Sequence[Shard],
+        dev: Sequence[Passage] = (),
+        is_resumed: bool = False,
+    ) -> None:
+        """Have each teacher label the shards for which the cache lacks its labels.
+
+        Args:
+            dev: The passages that the teachers will be scored on.
+            is_resumed: Whether training has begun, so that the cached labels must not change.
+        """
         total = sum(shard.words for shard in shards)
         for teacher in self.teachers:
             missing = [shard for shard in shards if not cache.has_labels(teacher.cache_name, shard)]
             done = total - sum(shard.words for shard in missing)
-            log.info(f"{cache.folder} has {teacher.name}'s labels for {done:,} of {total:,} words.")
+            if not teacher.is_remote:
+                log.info(
+                    f"{cache.folder} has {teacher.name}'s labels for {done:,} of {total:,} words."
+                )
+            elif missing or not is_resumed:
+                # Such a teacher keeps its own replies, and asks again where it had none. So even
+                # a shard that has labels may gain some.
+                teacher.fetch(chain(_passages_in(cache, shards), dev))
+                missing = list(shards)
+                done = 0
             with showing_bar("Labelling", total, "words") as bar:
                 for shard in missing:
                     probabilities = teacher(cache.passages(shard))
@@ -91,7 +125,17 @@ class TeacherEnsemble:
         renamed = []
         for probabilities, renaming in zip(by_teacher, self._renamings, strict=True):
             renamed.append(self.soft_labels.renamed(probabilities, renaming))
-        return np.mean(renamed, axis=0)
+        if self.has_only_rules or not self.rules:
+            return np.mean(renamed, axis=0)
+        *from_models, from_rules = renamed
+        mean = np.mean(from_models, axis=0)
+        keeps_mean = is_unknown(from_rules) | np.isnan(mean[:, 0])
+        return np.where(keeps_mean[:, None], mean, from_rules)
+
+
+def _passages_in(cache: Cache, shards: Sequence[Shard]) -> Iterator[Passage]:
+    for shard in shards:
+        yield from cache.passages(shard)
 
 
 def gold_labels(gold: Corpus) -> list[str]:
@@ -132,14 +176,50 @@ def _renamed_labels(
     return by_teacher
 
 
+def _only_types(
+    soft_labels: SoftLabels,
+    teachers: Sequence[Teacher],
+    new_labels: list[list[str]],
+    types: Sequence[str],
+) -> list[list[str]]:
+    """Drop each of the teachers' labels that `--types` does not list, under its old or new name."""
+    wanted = {label_key(label) for label in types}
+    known = set()
+    by_teacher = []
+    for teacher, labels in zip(teachers, new_labels, strict=True):
+        kept = []
+        for old, new in zip(teacher.labels, labels, strict=True):
+            known |= {old, new}
+            if wanted & {label_key(old), label_key(new)}:
+                kept.append(new)
+            elif soft_labels.no_label:
+                kept.append(soft_labels.no_label)
+            else:
+                raise SettingsError(
+                    f"--types lacks the teacher's {new}, and only entity types can be dropped: "
+                    "leave --types out, or merge labels with --teacher-label-map OLD=NEW."
+                )
+        by_teacher.append(kept)
+    known_keys = {label_key(label) for label in known}
+    if unknown := [label for label in types if label_key(label) not in known_keys]:
+        raise SettingsError(
+            f"--types names {listed(unknown)}, but the teacher has {listed(sorted(known))}."
+        )
+    return by_teacher
+
+
 def _shared_labels(
     soft_labels: SoftLabels, teachers: Sequence[Teacher], new_labels: list[list[str]]
 ) -> tuple[str, ...]:
-    """Return the student's labels, which every teacher must have once its own are renamed."""
+    """Return the student's labels, which every teacher must have once its own are renamed.
+
+    Rules that stand beside another teacher may have only some of them.
+    """
     kept_labels = [sorted(set(labels) - {soft_labels.no_label}) for labels in new_labels]
     shared = kept_labels[0]
     for teacher, labels in zip(teachers, kept_labels, strict=True):
-        if labels != shared:
+        has_some = isinstance(teacher, PartialTeacher) and set(labels) <= set(shared)
+        if labels != shared and not has_some:
             raise ModelError(
                 f"{teachers[0].name} has the labels {listed(shared)}, and {teacher.name} has "
                 f"{listed(labels)}: make them the same with --teacher-label-map OLD=NEW."
@@ -168,7 +248,7 @@ def _check_against_gold(soft_labels: SoftLabels, labels: Sequence[str], gold: Co
 def measure_teachers(
     ensemble: TeacherEnsemble, tokenizer: Tokenizer, dev: Sequence, is_gold: bool
 ) -> dict[str, float]:
-    """Return the teachers' speed and size, and their score if `dev` has gold labels."""
+    """Return the teachers' speed and size if those are known, and their score if `dev` is gold."""
     seconds = 0.0
 
     def timed(passages: Sequence[Passage]) -> np.ndarray:
@@ -179,11 +259,11 @@ def measure_teachers(
         return probabilities
 
     score = ensemble.soft_labels.score(timed, ensemble.labels, tokenizer, dev)
-    size = sum(teacher.size for teacher in ensemble.teachers)
-    metrics = {
-        "teacher_words_per_second": _word_count(dev) / seconds,
-        "teacher_megabytes": size / _BYTES_IN_A_MEGABYTE,
-    }
+    metrics = {}
+    if not ensemble.is_remote:
+        size = sum(teacher.size for teacher in ensemble.teachers)
+        metrics["teacher_words_per_second"] = _word_count(dev) / seconds
+        metrics["teacher_megabytes"] = size / _BYTES_IN_A_MEGABYTE
     if is_gold:
         metrics[f"teacher_{ensemble.soft_labels.score_name}"] = score
     return metrics
@@ -195,10 +275,11 @@ def measure_student(student: Predictor, dev: Sequence) -> dict[str, float]:
     started = time.perf_counter()
     list(student.pipe(example.text for example in dev))
     seconds = time.perf_counter() - started
+    score_name = _AGREEMENT_KEY if student.model.metric is AGREEMENT else soft_labels.score_name
     return {
         "words_per_second": _word_count(dev) / seconds,
         "megabytes": model_size(student.model) / _BYTES_IN_A_MEGABYTE,
-        soft_labels.score_name: soft_labels.student_score(student, dev),
+        score_name: soft_labels.student_score(student, dev),
     }
 
 
@@ -213,20 +294,23 @@ class Comparison(Shown):
     scores: Mapping[str, float]
 
     def blocks(self) -> list[Block]:
-        metric = "f1" if "f1" in self.scores else "accuracy"
-        header = ["", metric.capitalize(), "Words a second", "MB"]
+        metric = next(key for key in ("f1", "accuracy", _AGREEMENT_KEY) if key in self.scores)
         rows = [self._row("Student", "", metric), self._row("Teacher", "teacher_", metric)]
         if f"plain_{metric}" in self.scores:
             rows.append(["Plain training", self.scores[f"plain_{metric}"], "-", "-"])
         if f"teacher_{metric}" in self.scores:
             title = "On the dev set"
+            score_title = metric.capitalize()
         else:
             title = "On held-out text, against the teacher's own labels"
-        return [Table(title, header, rows)]
+            score_title = AGREEMENT.name.capitalize()
+        return [Table(title, ["", score_title, "Words a second", "MB"], rows)]
 
     def _row(self, name: str, prefix: str, metric: str) -> list[Cell]:
         """Make the row of the metrics whose keys start with `prefix`."""
         score = self.scores.get(prefix + metric, "-")
+        if prefix + "megabytes" not in self.scores:
+            return [name, score, "-", "-"]
         speed = round(self.scores[prefix + "words_per_second"])
         megabytes = max(round(self.scores[prefix + "megabytes"]), 1)
         return [name, score, speed, megabytes]

@@ -5,25 +5,33 @@ best guess does, such as which wrong answers were nearly right.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from ner_app.distillation.passages import Passage
 from ner_app.distillation.subwords import SubwordReader
+from ner_app.errors import SettingsError
 from ner_app.text.spans import Offsets
 from ner_app.text.tokenizer import Tokenizer
-from ner_app.training.encoded_data import EncodedData
+from ner_app.training.encoded_data import EncodedData, EncodedExample
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
-    from ner_app.distillation.teachers import Teacher
+    from ner_app.distillation.chat_teacher import Question
+    from ner_app.distillation.teachers import PartialTeacher, Teacher
     from ner_app.settings import Settings
 
 #: This gives the probabilities for some passages, as a teacher or an ensemble does.
 Teach = Callable[[Sequence[Passage]], np.ndarray]
+#: This changes an example at random, for training.
+Augment = Callable[[EncodedExample, np.random.Generator], EncodedExample]
+#: This is the index of a name's label, and the ids of its words.
+Name = tuple[int, np.ndarray]
+# A row that a teacher has labelled sums to 1, or to 1/n in a mean with n - 1 that have not.
+_LEAST_KNOWN_SUM = 0.01
 
 
 class SoftLabels(ABC):
@@ -31,6 +39,9 @@ class SoftLabels(ABC):
 
     Probabilities are always `[rows, columns]`. A tagger has a row for each word of the passages,
     end to end, and a classifier has a row for each passage. The method `columns` names the columns.
+
+    A teacher may lack an answer in two ways. A word whose tag is unknown has a row of zeros. A
+    passage that must be left out altogether has rows of NaN.
     """
 
     #: How the class name of a Hugging Face model ends if it can teach this task.
@@ -45,10 +56,25 @@ class SoftLabels(ABC):
     fewest_labels = 2
     #: The label that means "no entity", if the task has one. Renaming a label to this drops it.
     no_label: str | None = None
+    #: What a language model is asked. Without it, a language model cannot teach the task.
+    question: ClassVar["type[Question] | None"] = None
+    #: The defaults of the settings for a student of rules alone.
+    rule_student_defaults: ClassVar[Mapping[str, object]] = {}
 
     @abstractmethod
     def cut(self, tokenizer: Tokenizer, text: str, tokens: Offsets | None = None) -> list[Offsets]:
         """Return the tokens of each of a text's passages. The text may come with its `tokens`."""
+
+    def passages_of(self, tokenizer: Tokenizer, example: Any) -> list[Passage]:
+        """Return the passages that `score` has a teacher label for an example."""
+        passage_tokens = self.cut(tokenizer, example.text, example.tokens)
+        return [Passage.from_offsets(example.text, tokens) for tokens in passage_tokens]
+
+    def rule_teacher(self, sources: Sequence[object]) -> "PartialTeacher":
+        """Read rules, and return them as a teacher."""
+        raise SettingsError(
+            "A file is taken for rules, which teach only ner: give a model's folder or name."
+        )
 
     @abstractmethod
     def from_subwords(
@@ -116,6 +142,21 @@ class SoftLabels(ABC):
         Each shard is a pair of its word ids and their probabilities.
         """
         return gold
+
+    # A task that rules can teach defines these two as well as `rule_teacher`.
+
+    def names_in(self, shards: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[Name]:
+        """Yield the names that the teachers are sure of, from shards as `augmented` takes them."""
+        raise NotImplementedError
+
+    def match_swapper(self, names: Iterable[Name], settings: Any) -> Augment:
+        """Return the augmentation that puts these names in place of the rules' matches."""
+        raise NotImplementedError
+
+
+def is_unknown(probabilities: np.ndarray) -> np.ndarray:
+    """Say for each row of `[rows, columns]` whether the teachers have left it unknown."""
+    return probabilities.sum(axis=1) < _LEAST_KNOWN_SUM
 
 
 def cut_long_runs(runs: Iterable[Offsets], most: int) -> list[Offsets]:

@@ -7,11 +7,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from ner_app.distillation.passages import word_count
 from ner_app.distillation.transfer import TransferText
 from ner_app.encoder.lexicon import number_words
+from ner_app.errors import DataError
 from ner_app.settings import LabellingSettings
 from ner_app.text.tokenizer import Tokenizer
-from ner_app.training.batches import Batch, Batches
+from ner_app.training.batches import Batch, Batches, BatchSource
 from ner_app.training.encoded_data import EncodedData, EncodedExample, TrainingWords, choose_lexicon
 from ner_app.training.fine_tuning import EncoderStart
 from ner_app.training.training_set import LabelledSet
@@ -25,7 +27,10 @@ _MOST_GOLD_PASSES = 5
 
 
 class StudentSet(LabelledSet):
-    """What a student learns from. With a `start`, its lexicon extends that encoder's."""
+    """What a student learns from. With a `start`, its lexicon extends that encoder's.
+
+    Call `plan` once the teachers have labelled the text.
+    """
 
     def __init__(
         self,
@@ -43,39 +48,52 @@ class StudentSet(LabelledSet):
         self._text = text
         self._temperature = temperature
         self._settings = settings
-        # The file may be sorted by topic or by label, so shards are dealt to the parts in turn.
-        part_count = math.ceil(len(text.shards) / PART_SHARDS)
-        self._parts = [text.shards[first::part_count] for first in range(part_count)]
+        self._has_start = start is not None
+        self._soft_labels = text.ensemble.soft_labels
 
         counts = gold.spelling_counts() if gold else Counter[str]()
-        gold_token_count = counts.total()
-        text_token_count = 0
-        self._part_sizes = np.zeros(part_count, np.int64)
-        for index, shard in enumerate(text.shards):
+        for shard in text.shards:
             for passage in text.passages(shard):
                 counts.update(passage.words)
-                text_token_count += len(passage.words)
-                self._part_sizes[index % part_count] += 1
             if len(counts) > _MOST_SPELLINGS:
                 counts = Counter(dict(counts.most_common(_MOST_SPELLINGS // 2)))
         make_lexicon = start.lexicon_for if start else choose_lexicon
         self.lexicon = make_lexicon(counts, tokenizer, settings)
 
+    def plan(self) -> None:
+        """Decide what an epoch holds. That waits for the teachers, who may leave passages out."""
+        # The file may be sorted by topic or by label, so shards are dealt to the parts in turn.
+        shards = self._text.shards
+        part_count = math.ceil(len(shards) / PART_SHARDS)
+        self._parts = [shards[first::part_count] for first in range(part_count)]
+
+        text_token_count = 0
+        self._part_sizes = np.zeros(part_count, np.int64)
+        for index, shard in enumerate(shards):
+            passages, _ = self._text.labelled(shard)
+            text_token_count += word_count(passages)
+            self._part_sizes[index % part_count] += len(passages)
+        if not (text_token_count or self.gold):
+            raise DataError("No text is left to train on beside the dev set: give more text.")
+
         # The gold data is repeated until it has half as many tokens as the teacher-labelled text,
         # so that it makes up about a third of an epoch.
-        gold_passes = np.clip(
-            round(text_token_count / 2 / max(gold_token_count, 1)), 1, _MOST_GOLD_PASSES
-        )
-        self._gold_rows = np.tile(np.arange(len(gold.sequences) if gold else 0), gold_passes)
+        gold_token_count = sum(map(len, self.gold.sequences)) if self.gold else 0
+        self._repeat_gold(text_token_count / 2 / max(gold_token_count, 1))
         for index in range(part_count):
             self._part_sizes[index] += len(self._gold_rows[index::part_count])
         # The schedule gives less text more epochs. Passing it half of the real token count lets a
         # student train on twice as many tokens as usual.
-        self.schedule = data_class.schedule(
+        self.schedule = self.data_class.schedule(
             int(self._part_sizes.sum()), max(text_token_count // 2, 1)
         )
 
-    def batches(self, batch_size: int) -> "_Parts":
+    def _repeat_gold(self, wanted_passes: float) -> None:
+        """List the gold rows that an epoch reads, each about this many times."""
+        passes = np.clip(round(wanted_passes), 1, _MOST_GOLD_PASSES)
+        self._gold_rows = np.tile(np.arange(len(self.gold.sequences) if self.gold else 0), passes)
+
+    def batches(self, batch_size: int) -> BatchSource:
         def part(epoch: int, number: int) -> Batches:
             return self._part(epoch, number, batch_size)
 
@@ -86,7 +104,7 @@ class StudentSet(LabelledSet):
         """Load one part of the text, and return its batches with its share of the gold data."""
         gold = self.gold
         seed = self._settings.seed
-        soft_labels = self._text.ensemble.soft_labels
+        soft_labels = self._soft_labels
         spellings = dict(gold.spellings if gold else {})
         teacher_examples: list[EncodedExample] = []
         labelled_shards = []

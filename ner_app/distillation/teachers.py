@@ -1,12 +1,13 @@
 """What a teacher is, how one is opened by name, and the teachers that need no PyTorch.
 
-Those are our own models and spaCy's pipelines. The others are in `hugging_face.py` and
-`encoder_teacher.py`, which are imported only when they are needed.
+Those are our own models and spaCy's pipelines. The others are in `hugging_face.py`,
+`encoder_teacher.py` and `chat_teacher.py`, which are imported only when they are needed. Rules
+teach only entities, so that task opens them.
 """
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +17,8 @@ import numpy as np
 from ner_app.distillation.passages import Passage
 from ner_app.errors import ModelError, SettingsError
 from ner_app.formats.corpus import Corpus
+from ner_app.formats.libraries import is_instance
+from ner_app.rules.rule_set import PERSONAL
 from ner_app.runtime.labeller import Labeller
 from ner_app.runtime.predictor import Predictor
 from ner_app.settings import Settings
@@ -29,6 +32,10 @@ if TYPE_CHECKING:
     from spacy.language import Language
     from transformers import PretrainedConfig
 
+#: A teacher whose name starts with this is a language model on a server.
+CHAT_PREFIX = "openai:"
+# A name with one of these endings is meant as a file of rules, even if there is no such file.
+_RULE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".json", ".jsonl")
 # Passages are sorted by length and given to spaCy this many at a time. In a larger batch the
 # lengths would differ more, so a transformer pipeline would spend more time on padding.
 _SPACY_BATCH_SIZE = 16
@@ -54,10 +61,18 @@ class Teacher(ABC):
     tokenizer: Tokenizer | None = None
     #: The old names in `--teacher-label-map` that this teacher has already replaced.
     renamed: tuple[str, ...] = ()
+    #: Whether it runs on a server. Its size and speed are then unknown, and it needs `fetch`.
+    is_remote = False
+    #: The gold examples that it is shown, which must therefore stay out of the dev set.
+    examples: Sequence = ()
 
     @abstractmethod
     def __call__(self, passages: Sequence[Passage]) -> np.ndarray:
         """Return `[rows, columns]` probabilities, as the task's `SoftLabels` describes them."""
+
+    def fetch(self, passages: Iterable[Passage]) -> None:
+        """Get a remote teacher's answers for all the passages that it will be called with."""
+        return
 
     def prepare(self, gold: Corpus, dev: Sequence) -> dict[str, float]:
         """Learn from the gold data if it needs to, and return metrics to add to the student's."""
@@ -69,8 +84,18 @@ class Teacher(ABC):
         return self.fingerprint + self.revision
 
 
+class PartialTeacher(Teacher):
+    """A teacher that labels only some words, as rules do, and leaves the rest unknown."""
+
+    @abstractmethod
+    def write_new_phrases(
+        self, student: Predictor, shards: Iterable[Sequence[Passage]], path: Path
+    ) -> None:
+        """Write a file of what the student finds in these passages, and the teacher does not."""
+
+
 class TeacherOptions(NamedTuple):
-    """The arguments of `distill` that a Hugging Face teacher may need."""
+    """The arguments of `distill` that some teachers need."""
 
     renames: Mapping[str, str] = {}
     gold: Corpus | None = None
@@ -78,6 +103,45 @@ class TeacherOptions(NamedTuple):
     settings: Settings | None = None
     cache: Path = Path()
     fine_tune: bool | None = None  # With None, an encoder is fine-tuned where there is a GPU.
+    types: Mapping[str, str] = {}  # Each label has a description, which may be empty.
+    requests: int | None = None
+    timeout: float | None = None
+
+
+def is_rules(source: object) -> bool:
+    """Say whether a teacher is given as rules. Every other teacher is a folder or a name."""
+    if not isinstance(source, str | Path):
+        return is_instance(source, "pandas", "DataFrame")
+    path = Path(_expand_home(source))
+    if is_chat_model(source) or path.is_dir():
+        return False
+    return path.exists() or path.suffix.lower() in _RULE_SUFFIXES or source == PERSONAL
+
+
+def is_chat_model(source: object) -> bool:
+    return isinstance(source, str) and source.startswith(CHAT_PREFIX)
+
+
+def open_teachers(
+    task: LabellingTask,
+    sources: Sequence[Any],
+    load: Callable[..., Predictor],
+    options: TeacherOptions,
+) -> list[Teacher]:
+    """Open a run's teachers. All of its rules together make one teacher, which comes last."""
+    rules = [source for source in sources if is_rules(source)]
+    models = [source for source in sources if not is_rules(source)]
+    has_server_options = options.requests is not None or options.timeout is not None
+    if has_server_options and not any(map(is_chat_model, models)):
+        raise SettingsError(
+            f"--teacher-requests and --teacher-timeout are for {CHAT_PREFIX}MODEL: leave them out."
+        )
+    if options.fine_tune and (not models or any(map(is_chat_model, models))):
+        raise SettingsError("--fine-tune is for Hugging Face teachers: leave it out.")
+    teachers = [open_teacher(task, source, load, options) for source in models]
+    if rules:
+        teachers.append(task.soft_labels().rule_teacher(rules))
+    return teachers
 
 
 def open_teacher(
@@ -86,7 +150,7 @@ def open_teacher(
     load: Callable[..., Predictor],
     options: TeacherOptions | None = None,
 ) -> Teacher:
-    """Open one of our models, a spaCy pipeline or a Hugging Face model as a teacher of this task.
+    """Open one of our models, a spaCy pipeline, a Hugging Face model or a language model.
 
     `load` opens one of our models by its name.
     """
@@ -94,6 +158,11 @@ def open_teacher(
     options = options or TeacherOptions()
     if options.fine_tune and not options.gold:
         raise SettingsError("--fine-tune needs labelled data to learn from: give --gold.")
+
+    if is_chat_model(source):
+        from ner_app.distillation.chat_teacher import ChatTeacher
+
+        return ChatTeacher(task, str(source), options)
 
     if isinstance(source, Predictor) or names_a_model(source):
         if options.fine_tune:
@@ -114,6 +183,8 @@ def task_of_teachers(teachers: Sequence[Predictor | str | Path], tasks: Mapping[
     for teacher in teachers:
         if isinstance(teacher, Predictor):
             return teacher.task
+        if is_rules(teacher) or is_chat_model(teacher):
+            continue
         if names_a_model(teacher):
             return read_model(find_model(teacher), tasks).task.name
         if _spacy_folder(teacher):

@@ -36,6 +36,8 @@ class TransferText:
         self.ensemble = ensemble
         #: Every original shard, each followed by its augmented copies.
         self.shards: list[Shard] = []
+        #: Whether the dev set is a sample of this text, and so has the teachers' labels.
+        self.is_held_out = False
         self._cache = cache
         self._tokenizer = tokenizer
         self._original_shards: list[Shard] = []
@@ -71,6 +73,7 @@ class TransferText:
             raise DataError("There is too little text to hold some out: give more, or give --dev.")
         # Keys are hashes, so the smallest ones are a random sample that needs no seed.
         self._dev_keys = set(heapq.nsmallest(size, self._original_keys()))
+        self.is_held_out = True
 
     def held_out(self) -> Iterator[tuple[list[Passage], np.ndarray]]:
         """Yield the passages that `hold_out` chose and their probabilities, a shard at a time."""
@@ -83,17 +86,25 @@ class TransferText:
         return [passage for passage in passages if passage.key not in self._dev_keys]
 
     def labelled(self, shard: Shard, for_dev: bool = False) -> tuple[list[Passage], np.ndarray]:
-        """Return a shard's training or dev passages, and the teachers' probabilities for them."""
+        """Return a shard's training or dev passages, and the teachers' probabilities for them.
+
+        A passage for which a teacher gave no usable answer is in neither.
+        """
         passages = self._cache.passages(shard)
-        is_wanted = [(passage.key in self._dev_keys) == for_dev for passage in passages]
-        wanted_rows = np.array(is_wanted)
-        # A classifier has a row of probabilities for each passage. A tagger has one for each word,
-        # so each passage's flag is repeated for all of its words.
-        is_tagger = self.ensemble.level != "text"
-        if is_tagger:
-            wanted_rows = wanted_rows.repeat([len(passage.words) for passage in passages])
         probabilities = self.ensemble.cached(self._cache, shard)
-        return list(compress(passages, is_wanted)), probabilities[wanted_rows]
+        # A classifier has a row of probabilities for each passage. A tagger has one for each word.
+        is_tagger = self.ensemble.level != "text"
+        row_counts = np.array([len(passage.words) if is_tagger else 1 for passage in passages])
+        first_rows = row_counts.cumsum() - row_counts
+        is_answered = ~np.isnan(probabilities[first_rows, 0])
+        is_dev = np.array([passage.key in self._dev_keys for passage in passages])
+        is_wanted = is_answered & (is_dev == for_dev)
+        return list(compress(passages, is_wanted)), probabilities[is_wanted.repeat(row_counts)]
+
+    def originals(self) -> Iterator[list[Passage]]:
+        """Yield all passages of the text without the augmented copies, a shard at a time."""
+        for shard in self._original_shards:
+            yield self._cache.passages(shard)
 
     def _passages_of_rows(self, rows: Iterable[InputRow]) -> Iterator[Passage]:
         for row in rows:
@@ -105,8 +116,8 @@ class TransferText:
         return [Passage.from_offsets(text, offsets) for offsets in passage_tokens]
 
     def _original_keys(self) -> Iterator[int]:
-        for shard in self._original_shards:
-            for passage in self._cache.passages(shard):
+        for passages in self.originals():
+            for passage in passages:
                 yield passage.key
 
 

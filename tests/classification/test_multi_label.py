@@ -139,7 +139,7 @@ def test_a_student_follows_a_multi_label_teacher(model, tmp_path):
     student = ner_app.distill(
         "classification", texts, teacher=model, out=tmp_path / "student", epochs=10, **SMALL
     )
-    assert student.scores["f1"] > 0.8
+    assert student.scores["agreement"] > 0.8
     found, taught = ([[*r.probabilities.values()] for r in m.pipe(texts)] for m in (student, model))
     assert np.abs(np.subtract(found, taught)).mean() < 0.12
     with pytest.raises(ModelError, match="multi-label"):

@@ -73,7 +73,8 @@ def test_a_student_learns_from_text_alone_and_never_from_its_dev_set(teacher, mo
     found = student("Then Chi left Lima in 7.").entities
     assert [(e.text, e.label) for e in found] == [("Chi", "who"), ("Lima", "LOC")]
     assert len(seen) == 270  # each text has its own year, which its altered copy keeps
-    assert student.scores["f1"] > 0.95 and "teacher_f1" not in student.scores
+    assert student.scores["agreement"] > 0.95
+    assert not {"f1", "teacher_f1"} & set(student.scores)
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """Distilling a classifier. A teacher gives each text's probabilities of the classes."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ner_app.scoring.probabilities import sigmoid
 from ner_app.tasks.classification.classifier import Classifier, labels_given
 from ner_app.tasks.classification.data import LabelledText
 from ner_app.tasks.classification.multi_label_data import MultiLabelText, classes_in
+from ner_app.tasks.classification.question import ClassQuestion, ClassSetQuestion
 from ner_app.text.spans import Offsets
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.text.windows import TEXT_WINDOW
@@ -34,6 +35,7 @@ class SoftClasses(SoftLabels):
     hugging_face_problem = "single_label_classification"
     spacy_attribute = "doc.cats"
     score_name = "accuracy"
+    question: ClassVar = ClassQuestion
 
     def check_without_gold(self, settings: Any) -> None:
         if settings.word_pairs:
@@ -43,6 +45,9 @@ class SoftClasses(SoftLabels):
 
     def cut(self, tokenizer: Tokenizer, text: str, tokens: Offsets | None = None) -> list[Offsets]:
         return cut_long_runs([tokenizer.tokens(text)], TEXT_WINDOW)
+
+    def passages_of(self, tokenizer: Tokenizer, example: Any) -> list[Passage]:
+        return _whole_texts([example])
 
     def from_subwords(
         self, reader: SubwordReader, outputs: Sequence[str], passages: Sequence[Passage]
@@ -66,8 +71,10 @@ class SoftClasses(SoftLabels):
     def score(
         self, teach: Teach, labels: Sequence[str], tokenizer: Tokenizer, dev: Sequence
     ) -> float:
-        probabilities = teach(_whole_texts(dev))
-        predicted = [labels[best] for best in probabilities.argmax(axis=1)]
+        predicted = []
+        for row in teach(_whole_texts(dev)):
+            # A text that the teacher gave no answer for counts as wrong.
+            predicted.append(None if np.isnan(row).any() else labels[row.argmax()])
         return score_classes([example.label for example in dev], predicted).accuracy
 
     def student_score(self, student: Classifier, dev: Sequence[LabelledText]) -> float:
@@ -81,6 +88,7 @@ class SoftLabelSets(SoftClasses):
 
     hugging_face_problem = "multi_label_classification"
     score_name = "f1"
+    question: ClassVar = ClassSetQuestion
     # The teachers give a text the classes whose probabilities reach these.
     _thresholds: np.ndarray | float = EVEN_ODDS
 

@@ -2,19 +2,34 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from ner_app.distillation.passages import Passage
-from ner_app.distillation.soft_labels import SoftLabels, Teach, cut_long_runs
+from ner_app.distillation.soft_labels import (
+    Augment,
+    Name,
+    SoftLabels,
+    Teach,
+    cut_long_runs,
+    is_unknown,
+)
 from ner_app.distillation.subwords import SubwordReader, lengths_of
+from ner_app.distillation.teachers import Teacher
 from ner_app.errors import ModelError, SettingsError
 from ner_app.settings import Settings
 from ner_app.system import need_tensorflow
 from ner_app.tasks.ner import tags
 from ner_app.tasks.ner.data import TaggedText
 from ner_app.tasks.ner.decoding import Decoder
+from ner_app.tasks.ner.partial_labels import (
+    MatchSwapper,
+    span_probabilities,
+    unknown_targets,
+)
+from ner_app.tasks.ner.question import EntityQuestion
+from ner_app.tasks.ner.rule_teacher import RuleTeacher
 from ner_app.tasks.ner.scores import score_entities
 from ner_app.tasks.ner.training import TaggingData
 from ner_app.text.schemes import OUTSIDE, parse_tag
@@ -39,16 +54,38 @@ _ENDING_PREFIXES = ("E", "L", "S", "U")
 
 
 class SoftTags(SoftLabels):
-    """Probabilities are `[words, tags]`, and a passage is a sentence."""
+    """Probabilities are `[words, tags]`, and a passage is usually a sentence."""
 
     hugging_face_head = "ForTokenClassification"
     spacy_attribute = "doc.ents"
     score_name = "f1"
     fewest_labels = 1
     no_label = OUTSIDE
+    question = EntityQuestion
+    # This student must go beyond the list, so it learns no vectors for words, and it often meets
+    # a match in another's place or without its pretrained vector.
+    rule_student_defaults: ClassVar = {
+        "learning_rate": 0.002,
+        "dropout": 0.3,
+        "vector_dropout": 0.15,
+        "name_swap": 0.5,
+        "layout_noise": 0,
+    }
+    _joins_sentences = False
+
+    def follow(self, teachers: Sequence[Teacher], renamings: Sequence[np.ndarray]) -> None:
+        """Keep a text's sentences together for a remote teacher.
+
+        Each request pays for the whole prompt, and a language model gains from the context.
+        """
+        self._joins_sentences = any(teacher.is_remote for teacher in teachers)
 
     def cut(self, tokenizer: Tokenizer, text: str, tokens: Offsets | None = None) -> list[Offsets]:
-        return cut_long_runs(tokenizer.sentences_of(text, tokens), SENTENCE_WINDOW)
+        sentences = cut_long_runs(tokenizer.sentences_of(text, tokens), SENTENCE_WINDOW)
+        return _joined(sentences) if self._joins_sentences else sentences
+
+    def rule_teacher(self, sources: Sequence[object]) -> RuleTeacher:
+        return RuleTeacher(sources)
 
     def from_subwords(
         self, reader: SubwordReader, outputs: Sequence[str], passages: Sequence[Passage]
@@ -61,9 +98,7 @@ class SoftTags(SoftLabels):
 
         An entity takes every word that it overlaps.
         """
-        starts, ends = np.array(passage.offsets()).T
-        word_tags = np.full(len(starts), tags.OUTSIDE)
-        first_free = 0  # A word that two entities touch goes to the first of them.
+        spans = []
         for entity in document.ents:
             if entity.label_ not in labels:
                 raise ModelError(
@@ -71,13 +106,8 @@ class SoftTags(SoftLabels):
                     "of its components declares: give the component that sets it a `labels` "
                     'attribute and assigns=["doc.ents"].'
                 )
-            first = max(ends.searchsorted(entity.start_char, "right"), first_free)
-            end = starts.searchsorted(entity.end_char)
-            if first < end:
-                word_tags[first:end] = tags.entity_tags(labels.index(entity.label_), end - first)
-                first_free = end
-        one_hot = np.eye(tags.tag_count(len(labels)), dtype=np.float32)
-        return one_hot[word_tags]
+            spans.append(Span(entity.start_char, entity.end_char, entity.label_))
+        return span_probabilities(passage.offsets(), spans, labels)
 
     def examples(
         self, labels: Sequence[str], passages: Sequence[Passage], probabilities: np.ndarray
@@ -125,17 +155,29 @@ class SoftTags(SoftLabels):
         dropped = tags.tag_names([OUTSIDE])
         return [OUTSIDE if name in dropped else name for name in tags.tag_names(labels)]
 
+    def tempered(self, probabilities: np.ndarray, temperature: float) -> np.ndarray:
+        """A word whose tag is unknown stays so."""
+        softened = super().tempered(probabilities, temperature)
+        softened[is_unknown(probabilities)] = 0
+        return softened
+
     def targets(self, probabilities: np.ndarray, lengths: Sequence[int]) -> Iterable[np.ndarray]:
-        return super().targets(probabilities + _TARGET_FLOOR, lengths)
+        targets = probabilities + _TARGET_FLOOR
+        targets[is_unknown(probabilities)] = unknown_targets(probabilities.shape[1])
+        return super().targets(targets, lengths)
 
     def augmented(
         self, gold: TaggingData, shards: Iterable[tuple[np.ndarray, np.ndarray]]
     ) -> TaggingData:
         """Add the teacher's sure names to those that `name_swap` puts into gold sentences."""
-        names: list[tuple[int, np.ndarray]] = []
+        return gold.with_names(self.names_in(shards))
+
+    def names_in(self, shards: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[Name]:
         for words, probabilities in shards:
-            names += sure_names(words, probabilities)
-        return gold.with_names(names)
+            yield from sure_names(words, probabilities)
+
+    def match_swapper(self, names: Iterable[Name], settings: Any) -> Augment:
+        return MatchSwapper(names, settings.name_swap)
 
 
 class SoftOuterTags(SoftTags):
@@ -146,6 +188,17 @@ class SoftOuterTags(SoftTags):
             "A teacher labels only the outermost entities, and a nested student learns the inner "
             "ones from gold data: give --gold, or --no-nested for a flat student."
         )
+
+
+def _joined(sentences: Sequence[Offsets]) -> list[Offsets]:
+    """Join neighbouring sentences into runs of at most `SENTENCE_WINDOW` tokens."""
+    runs: list[Offsets] = []
+    for sentence in sentences:
+        if runs and len(runs[-1]) + len(sentence) <= SENTENCE_WINDOW:
+            runs[-1] = [*runs[-1], *sentence]
+        else:
+            runs.append(sentence)
+    return runs
 
 
 def entity_labels(tag_names: Sequence[str]) -> tuple[str, ...]:
@@ -207,7 +260,7 @@ def to_bioes(
     return np.maximum(bioes, 0)
 
 
-def sure_names(words: np.ndarray, probabilities: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+def sure_names(words: np.ndarray, probabilities: np.ndarray) -> Iterator[Name]:
     """Yield the label and the words of each entity whose every tag the teacher is sure of.
 
     `words` is `[words]`, and `probabilities` is `[words, tags]`.
@@ -236,6 +289,9 @@ def _best_entities(
     # This is Viterbi decoding in which every legal move is free.
     is_legal = legal_moves(tags.tag_names(labels))
     decode = Decoder(np.where(is_legal, 0.0, -np.inf))
+    # Where a teacher gave no answer, it has found no entity.
+    probabilities = np.nan_to_num(probabilities)
+    probabilities[is_unknown(probabilities), tags.OUTSIDE] = 1
     scores = np.log(probabilities + _LOG_FLOOR)
     lengths = lengths_of(sentences)
     starts = lengths.cumsum() - lengths
