@@ -105,7 +105,7 @@ def test_the_tutorials_labels_are_those_of_its_messages():
 
 @pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("*/README.md")], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"`[^`\n]+`", "", page.read_text("utf-8"))
+    prose = re.sub(r"```.*?```|`[^`\n]+`", "", page.read_text("utf-8"), flags=re.S)
     for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose):
         path = page.parent / (target or page.name)
         assert path.exists()
