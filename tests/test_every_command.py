@@ -14,7 +14,7 @@ from support import SAMPLES, run
 from ner_app import cli
 
 pytestmark = pytest.mark.slow
-# `serve` is tested below, and `push` against the stand-in of tests/store/test_hub.py.
+# `serve` is tested below, `label` in tests/labelling, and `push` in tests/store/test_hub.py.
 COMMANDS = """
 convert ner ner/dev.conll --to datasets --output saved-dataset
 convert sentiment sentiment/dev.csv --output reviews.xlsx
@@ -62,7 +62,7 @@ def test_every_command_runs(tmp_path, monkeypatch):
     save_file({"embeddings.word_embeddings.weight": table}, encoder / "model.safetensors")
 
     lines = COMMANDS.replace("QUICK", "--epochs 1 --layers 1 --units 8").strip().splitlines()
-    assert {line.split()[0] for line in lines} == cli._COMMANDS.keys() - {"serve", "push"}
+    assert {line.split()[0] for line in lines} == cli._COMMANDS.keys() - {"serve", "label", "push"}
     for line in lines:
         run(*line.split())
 

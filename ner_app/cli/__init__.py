@@ -38,6 +38,7 @@ _COMMANDS = {
     "inspect": "data",
     "audit": "analysis",
     "suggest": "analysis",
+    "label": "label",
 }
 _CLOSED_PIPE = 141  # A shell reports this status for a program that SIGPIPE ended.
 
