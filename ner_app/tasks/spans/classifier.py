@@ -82,14 +82,14 @@ class SpanClassifier(Labeller):
 
         Each span is a pair `(start, end)`, a record with those two fields, or an entity.
         """
-        return self._classify([_checked((text, spans), "The text")])[0]
+        return self._classify([checked_input((text, spans), "The text")])[0]
 
     def pipe(self, texts: Iterable[Any]) -> Iterator[SpanDocument]:
         """Yield a document for each text, in order. `texts` is read only a little ahead.
 
         Each is a pair `(text, spans)`, a record with `text` and `spans`, or a tagger's document.
         """
-        batches = chunks(texts, _checked, takes_strings=False)
+        batches = chunks(texts, checked_input, takes_strings=False)
         return chain.from_iterable(map(self._classify, batches))
 
     def as_input(self, text: str) -> TextWithSpans:
@@ -131,7 +131,7 @@ class SpanClassifier(Labeller):
         return documents
 
 
-def _checked(item: Any, name: str) -> TextWithSpans:
+def checked_input(item: Any, name: str) -> TextWithSpans:
     """Return any of the inputs that `pipe` takes as a text and offsets, or say what is wrong."""
     if isinstance(item, tuple | list) and len(item) == 2:
         text, spans = item
