@@ -48,6 +48,8 @@ class Router:
 
     def reader_of(self, script: str) -> str:
         """Return the model whose main script this is, or else one that lists it."""
+        if script == _JAPANESE and not any(script in known for known in self.scripts.values()):
+            script = _HAN  # A model of Chinese finds some of the names in Japanese.
         specialists = [name for name, scripts in self.scripts.items() if script in scripts[:1]]
         readers = [name for name, scripts in self.scripts.items() if script in scripts]
         return [*specialists, *readers, self.general][0]

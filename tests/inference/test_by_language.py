@@ -90,6 +90,9 @@ def test_a_script_goes_to_whichever_model_learns_it(taggers):
     assert [models_of(router, text) for text in texts] == [[model] for model in expected]
     assert models_of(router, JAPANESE + CHINESE) == ["many", "zh"]
 
+    scripts["many"] = ["LATIN"]
+    assert models_of(router, JAPANESE) == ["zh"]
+
 
 def test_a_doubtful_sentence_follows_the_greater_part_of_its_text(taggers):
     heading = "Anna Schmidt\n\n"
