@@ -33,7 +33,7 @@ else:
 
     def __getattr__(name: str) -> object:
         """The models' and results' classes load on first use, which keeps start-up quick."""
-        is_lazy = name[0].isupper() or name == "to_frame"
+        is_lazy = name[0].isupper() or name in ("summarise", "to_frame")
         if is_lazy and name in (classes := import_module("ner_app.classes")).__all__:
             return getattr(classes, name)
         raise AttributeError(f"module 'ner_app' has no attribute {name!r}")

@@ -16,7 +16,8 @@ from ner_app.tasks.ner.by_language import TaggersByLanguage
 from ner_app.tasks.ner.redacted import Redacted
 from ner_app.tasks.ner.redactor import Redactor
 from ner_app.tasks.ner.report import EntityReport, NestedEntityReport
-from ner_app.tasks.ner.results import Document, Entity, to_frame
+from ner_app.tasks.ner.results import Document, Entity, summarise, to_frame
+from ner_app.tasks.ner.summary import EntitySummary
 from ner_app.tasks.ner.tagger import Tagger
 from ner_app.tasks.seq2seq.encoder_decoder import EncoderDecoder, Output
 from ner_app.tasks.seq2seq.report import OutputReport
@@ -36,6 +37,7 @@ __all__ = [
     "EncoderDecoder",
     "Entity",
     "EntityReport",
+    "EntitySummary",
     "LabelledSentence",
     "LanguageModel",
     "LanguageReport",
@@ -59,5 +61,6 @@ __all__ = [
     "TokenReport",
     "TokenTag",
     "TokenTagger",
+    "summarise",
     "to_frame",
 ]

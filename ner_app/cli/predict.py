@@ -1,9 +1,6 @@
-"""The `tag` and `classify` commands, and `tag`'s tables of mentions and of counts."""
+"""The `tag` and `classify` commands."""
 
-import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,21 +10,15 @@ import typer
 
 import ner_app
 from ner_app.cli import options
-from ner_app.cli.streaming import Job, Pipe, choose_format, open_job, write_results
+from ner_app.cli.entity_tables import write_counts, write_mentions
+from ner_app.cli.streaming import choose_format, open_job, write_results
 from ner_app.errors import DataError, SettingsError
 from ner_app.formats.contract import ReadOptions
+from ner_app.formats.corpus import NOWHERE
 from ner_app.formats.inputs import InputRow
-from ner_app.formats.outputs import TABLE_FORMATS, Record, open_output, open_rows
-from ner_app.formats.writing import text_output, to_json
+from ner_app.formats.outputs import COLUMN_FORMATS
+from ner_app.formats.table import as_list, is_blank
 from ner_app.tasks import expect, own_options
-from ner_app.tasks.ner.results import (
-    Document,
-    count_columns,
-    count_rows,
-    mention_columns,
-    mention_rows,
-)
-from ner_app.text.tokenizer import Tokenizer
 
 _FORMAT_HELP = "By default the suffix of --output decides, or else the kind of input."
 
@@ -68,11 +59,6 @@ Int8 = Annotated[
 Threads = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Threads for the model. Default: all cores.")
 ]
-# Repeating a text for each of its mentions makes the table grow with the square of its length.
-_LONGEST_REPEATED_TEXT = 1000
-# A sentence is cut this many characters from the mention, since some texts have no full stops.
-_MAX_CONTEXT_CHARACTERS = 300
-_LINE_END = re.compile(r"\r\n?|\n")
 
 
 @options.with_flags(options.reading_texts, options.reading_rows, options.reading_units)
@@ -101,29 +87,71 @@ def tag(
         bool, typer.Option("--per-entity", help="Write a table with a row for each entity.")
     ] = False,
     counts: Annotated[
-        bool, typer.Option("--counts", help="Write each distinct entity, the most frequent first.")
+        bool,
+        typer.Option(
+            "--counts",
+            help="Write each distinct entity, the most frequent first. As html, a summary page.",
+        ),
     ] = False,
+    group: Annotated[
+        bool, typer.Option("--group", help="In those tables, join the variants of one name.")
+    ] = False,
+    sentiment: Annotated[
+        bool, typer.Option("--sentiment", help="Say how the text feels about each entity.")
+    ] = False,
+    sentiment_model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="A `spans` model to do that, in place of the shipped one."
+        ),
+    ] = None,
     threads: Threads = None,
     int8: Int8 = False,
     **reading: Any,
 ) -> None:
-    """Find the entities in texts."""
+    """Find the entities in texts, or label the spans that come with them."""
     if per_entity and counts:
         raise SettingsError("--per-entity and --counts are two tables: give one of them.")
+    if group and not (per_entity or counts):
+        raise SettingsError("--group joins names in a table: add --counts or --per-entity.")
     tagger = _load("tag", model, threads, int8, rules)
     # Only some taggers have these options. None stands for an option that was left out.
-    task_options = {"types": types, "per_entity": per_entity or None, "counts": counts or None}
-    own_options(tagger.task, task_options, lambda task: task.options)
+    task_options = {
+        "types": types,
+        "per_entity": per_entity or None,
+        "counts": counts or None,
+        "sentiment": sentiment or sentiment_model,
+    }
+    chosen = own_options(tagger.task, task_options, lambda task: task.options)
+    if tagger.task == "spans":
+        if min_score or context is not None:
+            raise SettingsError(
+                "A span classifier labels every span: leave out --min-score and --context."
+            )
+        with open_job(texts, source, ReadOptions(**reading), output) as job:
+            pipe = partial(_span_results, tagger)
+            blank_row = InputRow("", None, {}, NOWHERE)
+            write_results(replace(job, gives_rows=True), tagger, pipe, output_format, blank_row)
+        return
+
     pipe = partial(tagger.pipe, min_score=min_score, context=context)
     if types is not None:
         pipe = partial(pipe, types=types)
+    if sentiment_model is not None:
+        pipe = partial(pipe, sentiment=ner_app.load(sentiment_model, threads=threads, int8=int8))
+    elif sentiment:
+        pipe = partial(pipe, sentiment=True)
+
     with open_job(texts, source, ReadOptions(**reading), output) as job:
         if per_entity:
-            write_mentions(job, tagger.tokenizer, pipe, output_format)
+            write_mentions(job, tagger.tokenizer, pipe, output_format, group)
         elif counts:
-            write_counts(job, pipe, output_format)
+            write_counts(job, pipe, output_format, group)
         else:
-            write_results(job, tagger, pipe, output_format)
+            format = output_format or choose_format(job.output, job.inputs)
+            if "sentiment" in chosen and format in COLUMN_FORMATS:
+                raise SettingsError(f"{format} has no place for a sentiment: use jsonl or a table.")
+            write_results(job, tagger, pipe, format)
 
 
 @options.with_flags(options.reading_texts, options.reading_rows, options.reading_units)
@@ -153,122 +181,38 @@ def _load(
     command: str, name: str | None, threads: int | None, int8: bool, rules: options.Rules = None
 ) -> Any:
     """Load a model, and refuse it if it is not for this command."""
-    model = ner_app.load(name, threads=threads, rules=rules, int8=int8)
+    model: Any = ner_app.load(name, threads=threads, rules=rules, int8=int8)
     return model if name is None else expect(model, command, name=name)
 
 
-def write_mentions(
-    job: Job, tokenizer: Tokenizer, pipe: Pipe[Document], format: str | None
-) -> None:
-    """Write a row for each entity, after its source's columns."""
-    format = _table_format(job, format)
-    blank = dict.fromkeys(["row", *mention_columns(_blank(pipe).optional_fields)])
-    inputs = replace(job.inputs, may_copy=False)
-    with (
-        open_output(format, job.output, inputs, blank) as write,
-        closing(job.results(pipe)) as results,
-    ):
-        for row, document in results:
-            if not document.entities:
-                continue
-            if inputs.text_unit != "line":
-                mentions = _mentions_in_prose(row, document, tokenizer)
-            else:
-                mentions = _mentions_in_row(row, document, tokenizer)
-            for source, mention in mentions:
-                write(source, mention)
+def _span_results(classifier: Any, rows: Iterable[Any]) -> Iterator[Any]:
+    """Classify the spans of each row, and name the row whose spans the classifier refuses."""
+    place = None
+
+    def inputs() -> Iterator[tuple[str, object]]:
+        nonlocal place
+        for row in rows:
+            spans = _spans_of(row)
+            # The classifier checks each input before it asks for the next one.
+            place = row.place
+            yield row.text, spans
+            place = None
+
+    try:
+        yield from classifier.pipe(inputs())
+    except DataError as error:
+        if place is None:
+            raise
+        raise DataError(f"{place}: {error}") from None
 
 
-def _mentions_in_prose(
-    row: InputRow, document: Document, tokenizer: Tokenizer
-) -> Iterator[tuple[InputRow, Record]]:
-    """Yield the mentions in a paragraph or a file, each with its own sentence and line."""
-    sentences = _Sentences(row.text, tokenizer)
-    line_ends = [match.end() for match in _LINE_END.finditer(row.text)]
-    for mention in mention_rows(document):
-        sentence = sentences.around(mention["start"], mention["end"])
-        source = row._replace(text=sentence, fields={**row.fields, "sentence": sentence})
-        line = row.place.line + bisect_right(line_ends, mention["start"])
-        yield source, {"row": line, **mention}
-
-
-def _mentions_in_row(
-    row: InputRow, document: Document, tokenizer: Tokenizer
-) -> Iterator[tuple[InputRow, Record]]:
-    """Yield the mentions in a line, a cell or a record, each with all of that row's fields."""
-    # `parts` gives the (name, start, end) of each field within the text. A plain line has none.
-    if not row.parts:
-        row = row._replace(
-            fields={**row.fields, "text": row.text}, parts=[("text", 0, len(row.text))]
+def _spans_of(row: InputRow) -> object:
+    """Return the spans that come with a row. A table's cell holds them as JSON."""
+    cells = [row.fields[name] for name in ("spans", "entities") if name in row.fields]
+    if not cells and row.text.strip():
+        raise DataError(
+            f"{row.place}: this model labels only the spans that it is given. Give records such "
+            'as {"text": "Good soup", "spans": [[5, 9]]}, or have it judge the names that a '
+            "tagger finds, with --sentiment-model."
         )
-    sentences = None
-    if len(row.text) > _LONGEST_REPEATED_TEXT and len(document.entities) > 1:
-        sentences = _Sentences(row.text, tokenizer)
-    for mention in mention_rows(document):
-        source = row if sentences is None else _with_excerpts(row, sentences, mention)
-        yield source, {"row": row.place.line, **mention}
-
-
-def _with_excerpts(row: InputRow, sentences: "_Sentences", mention: Record) -> InputRow:
-    """Shorten the long fields of a text to the mention's sentence, with ellipses at the cuts."""
-    fields = dict(row.fields)
-    for name, start, end in row.parts:
-        if end - start <= _LONGEST_REPEATED_TEXT:
-            continue
-        if start <= mention["start"] < end:
-            fields[name] = f"… {sentences.around(mention['start'], mention['end'])} …"
-        else:
-            fields[name] = "…"
-    return row._replace(fields=fields)
-
-
-class _Sentences:
-    """A text's sentences, as the model's tokenizer finds them."""
-
-    def __init__(self, text: str, tokenizer: Tokenizer) -> None:
-        self._text = text
-        tokens = tokenizer.split([text])
-        # These are the offsets of the sentence boundaries, with both ends of the text.
-        self._starts = [0, *tokens.starts[tokens.opens_sentence].tolist(), len(text)]
-
-    def around(self, start: int, end: int) -> str:
-        """Return the sentence that holds `text[start:end]`, or the sentences that it runs over."""
-        # Binary search finds the last boundary at or before `start`, and the first from `end` on.
-        excerpt_start = self._starts[bisect_right(self._starts, start) - 1]
-        excerpt_end = self._starts[bisect_left(self._starts, end)]
-        excerpt_start = max(excerpt_start, start - _MAX_CONTEXT_CHARACTERS)
-        excerpt_end = min(excerpt_end, end + _MAX_CONTEXT_CHARACTERS)
-        return self._text[excerpt_start:excerpt_end].strip()
-
-
-def write_counts(job: Job, pipe: Pipe[Document], format: str | None) -> None:
-    """Write a row for each distinct entity, the most frequent first."""
-    format = _table_format(job, format)
-    columns = count_columns(_blank(pipe).has_rules)
-    rows = count_rows(document for _, document in job.results(pipe))
-    if format == "jsonl":
-        with text_output(job.output) as stream:
-            for row in rows:
-                stream.write(to_json({column: row[column] for column in columns}) + "\n")
-    else:
-        with open_rows(format, job.output, job.inputs.table) as write_row:
-            write_row(columns)
-            for row in rows:
-                write_row([row[column] for column in columns])
-
-
-def _blank(pipe: Pipe[Document]) -> Document:
-    """Return the result for an empty text, which shows what fields the entities will have."""
-    [blank] = pipe([""])
-    return blank
-
-
-def _table_format(job: Job, asked: str | None) -> str:
-    """Choose a table's format. `text` becomes TSV if the user chose it, and CSV by default."""
-    format = asked or choose_format(job.output, job.inputs)
-    if format == "text":
-        is_asked = asked is not None or (job.output is not None and job.output.suffix)
-        return "tsv" if is_asked else "csv"
-    if format not in (*TABLE_FORMATS, "jsonl"):
-        raise DataError(f"A table of entities cannot be {format}. Use csv, tsv, xlsx or jsonl.")
-    return format
+    return [] if not cells or is_blank(cells[0]) else as_list(cells[0])

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import typer
 
@@ -19,7 +19,7 @@ from ner_app.display import terminal
 from ner_app.errors import DataError, warn
 from ner_app.formats.conll_writing import has_token_tags
 from ner_app.formats.contract import ReadOptions
-from ner_app.formats.corpus import is_withholding
+from ner_app.formats.corpus import Place, is_withholding
 from ner_app.formats.inputs import InputRow, Inputs, inputs_from_texts, open_inputs
 from ner_app.formats.outputs import (
     COLUMN_FORMATS,
@@ -55,6 +55,7 @@ class Job:
     output: Path | None
     is_typed: bool  # Whether somebody types the lines, and waits for each one's answer.
     shows_progress: bool
+    gives_rows: bool = False  # Whether a pipe gets whole rows, as it needs more than their texts.
 
     def results(
         self, pipe: Pipe[R], by_token: bool = True
@@ -66,12 +67,27 @@ class Job:
         if self.is_typed:
             # `pipe` reads far ahead, so it is given one line at a time.
             for row in self.inputs:
-                yield from _with_results([row], pipe, by_token)
+                yield from self._with_results([row], pipe, by_token)
                 sys.stdout.flush()
         elif self.shows_progress:
-            yield from _with_progress_bar(_with_results(self.inputs, pipe, by_token), self.inputs)
+            yield from _with_progress_bar(
+                self._with_results(self.inputs, pipe, by_token), self.inputs
+            )
         else:
-            yield from _with_results(self.inputs, pipe, by_token)
+            yield from self._with_results(self.inputs, pipe, by_token)
+
+    def _with_results(
+        self, rows: Iterable[InputRow], pipe: Pipe[R], by_token: bool
+    ) -> Iterator[tuple[InputRow, R]]:
+        """Pair rows with results, holding only the rows that `pipe` has read ahead."""
+
+        def text_of(row: InputRow) -> str | Tokenised:
+            has_tokens = by_token and row.tokens is not None
+            return Tokenised(row.text, row.tokens or ()) if has_tokens else row.text
+
+        rows_to_pair, rows_for_model = tee(rows)
+        inputs: Iterable[Any] = rows_for_model if self.gives_rows else map(text_of, rows_for_model)
+        return zip(rows_to_pair, pipe(inputs), strict=True)
 
 
 @contextmanager
@@ -114,18 +130,6 @@ def _warn_of_file_name(texts: list[str]) -> None:
         return
 
 
-def _with_results(
-    rows: Iterable[InputRow], pipe: Pipe[R], by_token: bool
-) -> Iterator[tuple[InputRow, R]]:
-    """Pair rows with results, holding only the rows that `pipe` has read ahead."""
-    rows_to_pair, rows_for_model = tee(rows)
-    texts = (
-        Tokenised(row.text, row.tokens) if by_token and row.tokens is not None else row.text
-        for row in rows_for_model
-    )
-    return zip(rows_to_pair, pipe(texts), strict=True)
-
-
 def _with_progress_bar(
     results: Iterable[tuple[InputRow, R]], inputs: Inputs
 ) -> Iterator[tuple[InputRow, R]]:
@@ -148,10 +152,12 @@ def _with_progress_bar(
             bar.update(task, completed=inputs.position(), count=count)
 
 
-def write_results(job: Job, model: Labeller, pipe: Pipe[R], format: str | None) -> None:
+def write_results(
+    job: Job, model: Labeller, pipe: Pipe[R], format: str | None, blank_input: Any = ""
+) -> None:
     """Run a job's texts through `pipe`, and write each result as it comes."""
     # The result for an empty text shows which fields the output will have.
-    [blank_result] = pipe([""])
+    [blank_result] = pipe([blank_input])
     blank_record = blank_result.to_record()
     format = format or choose_format(job.output, job.inputs)
     is_in_place = _allow_in_place(job, format, blank_record)
@@ -259,17 +265,21 @@ def _page_of_results(
     from ner_app.display import pages
 
     def article(row: InputRow, result: Result) -> str:
-        file = _file_field(row, inputs)
-        # A redacted page leaves out the input file's name, which may hold a person's name.
-        if not file and not is_withholding():
-            file = Path(row.place.file).name
-        place = row.place._replace(file=file)
-        return pages.result(place, result.passage(), labels, result.warnings)
+        return pages.result(place_of(row, inputs), result.passage(), labels, result.warnings)
 
     with text_output(output) as stream:
         stream.write(pages.start("Results"))
         yield lambda row, result: stream.write(article(row, result))
         stream.write(pages.END)
+
+
+def place_of(row: InputRow, inputs: Inputs) -> Place:
+    """Return where a row came from, as a page shows that: without the input's folder."""
+    file = _file_field(row, inputs)
+    # A redacted page leaves out the input file's name, which may hold a person's name.
+    if not file and not is_withholding():
+        file = Path(row.place.file).name
+    return row.place._replace(file=file)
 
 
 def _file_field(row: InputRow, inputs: Inputs) -> str:

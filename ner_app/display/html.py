@@ -32,11 +32,14 @@ def escaped(text: str) -> str:
     return escape(inert(text))
 
 
-def fragment(body: str) -> str:
+def fragment(body: str, style_sheet: str = "") -> str:
     """Wrap the output of `paragraph` or `blocks` in its style, for a notebook."""
     # The other two classes keep a notebook from typesetting "$5 or $6" as mathematics.
     opening = '<div class="ner-app tex2jax_ignore mathjax_ignore">'
-    return f"<style>\n{static_file('blocks.css')}</style>\n{opening}\n{body}\n</div>"
+    style = static_file("blocks.css")
+    if style_sheet:
+        style += static_file(style_sheet)
+    return f"<style>\n{style}</style>\n{opening}\n{body}\n</div>"
 
 
 def paragraph(passage: Passage, labels: Sequence[str] = ()) -> str:

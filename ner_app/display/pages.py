@@ -39,12 +39,14 @@ class Origin(Protocol):
     def unit(self) -> str: ...  # what `line` counts, such as "line" or "row"
 
 
-def start(title: str, script: str = "") -> str:
+def start(title: str, script: str = "", style_sheet: str = "") -> str:
     """Return the opening of a page, which any number of results and then `END` can follow.
 
     The page's policy lets it run `script`, and no other.
     """
     style_sheets = ["blocks.css", "page.css"]
+    if style_sheet:
+        style_sheets.append(style_sheet)
     policy = _POLICY
     if script:
         style_sheets.append("explorer.css")
@@ -67,12 +69,16 @@ def start(title: str, script: str = "") -> str:
 """
 
 
-def result(place: Origin, passage: Passage, labels: Sequence[str], warnings: Sequence[str]) -> str:
-    """Draw one text of `--format html`, under the place that it came from."""
+def where(place: Origin) -> str:
+    """Name a text's file and line, or only its line."""
     # A source that is no file has a name such as <stdin>.
     is_from_file = place.file and not place.file.startswith("<")
-    where = str(place) if is_from_file else f"{place.unit} {place.line}"
-    header = f'<bdi class="place">{escaped(where)}</bdi>'
+    return str(place) if is_from_file else f"{place.unit} {place.line}"
+
+
+def result(place: Origin, passage: Passage, labels: Sequence[str], warnings: Sequence[str]) -> str:
+    """Draw one text of `--format html`, under the place that it came from."""
+    header = f'<bdi class="place">{escaped(where(place))}</bdi>'
     if passage.heading:
         header += f'<strong dir="auto">{escaped(passage.heading)}</strong>'
     body = html.paragraph(passage._replace(heading=""), labels)

@@ -78,7 +78,7 @@ class EntityRecognition(LabellingTask):
     pipeline_tag = "token-classification"
     metric = Metric("F1", "F1 of exact spans")
     settings_class = TaggerSettings
-    options = ("types", "per_entity", "counts", "rules")
+    options = ("types", "per_entity", "counts", "rules", "sentiment")
 
     data = lazy(__name__, "data:EntityData")
     head = lazy(__name__, "tagger:EntityHead")

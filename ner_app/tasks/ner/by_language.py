@@ -5,28 +5,28 @@ a tagger that is retrained on another script gets that script's texts, with no c
 """
 
 from collections import defaultdict
-from dataclasses import replace
 from functools import cached_property
 from threading import Lock
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ner_app.errors import UnreadTextWarning, warn
 from ner_app.rules.rule_set import RuleSet
 from ner_app.runtime.labeller import ReadingNotice
-from ner_app.runtime.predictor import Predictor, refusing_misfits, runnable
 from ner_app.store.files import MANIFEST, read_tokenizer, read_vocabulary
-from ner_app.store.folder import ShippedModel, catalogue, read_model
+from ner_app.store.folder import ShippedModel, catalogue
 from ner_app.store.model import digest
 from ner_app.system import note_input, shipped_models
-from ner_app.tasks import TASKS
 from ner_app.tasks.ner import EntityRecognition
-from ner_app.tasks.ner.finder import EntityFinder
-from ner_app.tasks.ner.results import Document
+from ner_app.tasks.ner.finder import EntityFinder, open_shipped
+from ner_app.tasks.ner.results import Document, Entity
 from ner_app.tasks.ner.steps import vote
 from ner_app.tasks.ner.tagger import Tagger
 from ner_app.text.routing import Router
 from ner_app.text.spans import Span, Tokenised
 from ner_app.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from ner_app.tasks.spans.classifier import SpanClassifier
 
 
 class _Job(NamedTuple):
@@ -122,6 +122,12 @@ class TaggersByLanguage(EntityFinder):
                     voting.append(index)
         return vote(voting)(documents)
 
+    def _readable(self, judge: "SpanClassifier", document: Document) -> list[Entity]:
+        """Reuse the choice of tagger, which has told English apart sentence by sentence."""
+        if list(judge.model.lexicon.languages) != ["en"]:
+            return super()._readable(judge, document)
+        return [entity for entity in document.entities if entity.model == self.router.default]
+
     def _routed(self, texts: list[Any]) -> tuple[list[Document], list[list[Span]]]:
         """Return documents that have no entities yet, and each one's parts."""
         if isinstance(texts[0], Tokenised):
@@ -189,15 +195,3 @@ def _router(taggers: list[ShippedModel]) -> Router:
     scripts = {name: vocabulary["scripts"] for name, vocabulary in vocabularies.items()}
     tokenizer = read_tokenizer(shipped_models() / english)
     return Router(scripts, english, general, tokenizer, vocabularies[english]["words"])
-
-
-def open_shipped(
-    name: str, threads: int | None, int8: bool, rules: RuleSet | None = None
-) -> Predictor:
-    """Open a shipped model, even if the working folder has another model of that name."""
-    folder = shipped_models() / name
-    model = replace(read_model(folder, TASKS), rules=rules)
-    with refusing_misfits(name):
-        predictor = runnable(model, (), threads, int8)
-    predictor.source = str(folder.resolve())
-    return predictor

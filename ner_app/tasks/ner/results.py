@@ -1,21 +1,24 @@
 """What a tagger returns: documents with their entities, and tables of mentions and of counts."""
 
 import sys
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from ner_app.display.passages import Mark, Passage, label_mark
+from ner_app.display.passages import Mark, Passage, label_mark, verdict
 from ner_app.errors import DataError
-from ner_app.rules.matchers import phrase_key
 from ner_app.runtime.predictor import Record, Result, as_frame
+from ner_app.tasks.ner.counting import GROUP_COLUMNS, Tally
 from ner_app.text.spans import Offsets, Span
 
 if TYPE_CHECKING:
     import pandas
 
-    from ner_app.tasks.ner.finder import EntityFinder
+    from ner_app.tasks.ner.by_language import TaggersByLanguage
+    from ner_app.tasks.ner.summary import EntitySummary
+    from ner_app.tasks.ner.tagger import Tagger
+
+    AnyTagger = Tagger | TaggersByLanguage
 
 _RECORD_FIELDS = ("start", "end", "label", "text", "score")
 
@@ -32,13 +35,15 @@ class Entity:
     source: str = "model"  # or "rule"
     id: str | None = None  # the rule's, if it has one
     model: str | None = None  # the shipped tagger's name, if that was chosen by language
+    sentiment: str | None = None  # how the text speaks of it, if that was asked for and judged
+    sentiment_score: float | None = None
 
     def __setstate__(self, state: tuple[None, Record]) -> None:
         """An older pickle lacks the newer fields, which then take their defaults."""
         # The pickled state of a class with slots is a pair, whose second item holds the slots.
         Entity.__init__(self, **state[1])
 
-    def to_record(self, with_source: bool = False) -> Record:
+    def to_record(self, with_source: bool = False, with_sentiment: bool = False) -> Record:
         """Return the entity as a document's record has it."""
         record = {name: getattr(self, name) for name in _RECORD_FIELDS}
         if with_source:
@@ -47,6 +52,9 @@ class Entity:
             record["id"] = self.id
         if self.model is not None:
             record["model"] = self.model
+        if with_sentiment or self.sentiment is not None:
+            record["sentiment"] = self.sentiment
+            record["sentiment_score"] = self.sentiment_score
         return record
 
 
@@ -60,11 +68,11 @@ class _TaggerResult(Result):
     __slots__ = ("_tagger",)
 
     @property
-    def tagged_by(self) -> "EntityFinder | None":
+    def tagged_by(self) -> "AnyTagger | None":
         return getattr(self, "_tagger", None)
 
     @tagged_by.setter
-    def tagged_by(self, tagger: "EntityFinder") -> None:
+    def tagged_by(self, tagger: "AnyTagger") -> None:
         self._tagger = tagger
 
 
@@ -78,6 +86,8 @@ class Document(_TaggerResult):
     warnings: list[str] = field(default_factory=list)
     has_rules: bool = field(default=False, repr=False, compare=False)
     is_by_language: bool = field(default=False, repr=False, compare=False)
+    #: These are the labels of the model that judged its entities' sentiment, if one did.
+    sentiments: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def __getstate__(self) -> tuple[None, Record]:
         names = [data_field.name for data_field in fields(self)]
@@ -107,7 +117,9 @@ class Document(_TaggerResult):
         record: Record = {"text": self.text}
         if self.tokens is not None:
             record["tokens"] = [self.text[start:end] for start, end in self.tokens]
-        record["entities"] = [entity.to_record(self.has_rules) for entity in self.entities]
+        record["entities"] = [
+            entity.to_record(self.has_rules, bool(self.sentiments)) for entity in self.entities
+        ]
         return self._with_warnings(record)
 
     @property
@@ -118,6 +130,8 @@ class Document(_TaggerResult):
             names += ["source", "id"]
         if self.is_by_language:
             names.append("model")
+        if self.sentiments:
+            names += ["sentiment", "sentiment_score"]
         return names
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -133,7 +147,11 @@ def _mark(entity: Entity) -> Mark:
     """Return how an entity is drawn. A rule's match shows "rule" in place of a score."""
     mark = label_mark(entity.start, entity.end, entity.label, entity.score)
     if entity.source == "rule":
-        return mark._replace(note=f"{entity.label} rule")
+        mark = mark._replace(note=f"{entity.label} rule")
+    if entity.sentiment is not None:
+        mark = mark._replace(
+            note=f"{mark.note}, {verdict(entity.sentiment, entity.sentiment_score)}"
+        )
     return mark
 
 
@@ -156,55 +174,6 @@ def mention_rows(document: Document) -> Iterator[Record]:
         for name in optional_fields:
             row[name] = getattr(entity, name)
         yield row
-
-
-def count_columns(has_rules: bool) -> list[str]:
-    """Return the columns of a table of counts."""
-    columns = ["entity", "label", "mentions", "texts"]
-    if has_rules:
-        columns.append("id")
-    return columns
-
-
-class _EntityKey(NamedTuple):
-    """What the mentions of one entity have in common."""
-
-    label: str
-    id: str | None
-    phrase: str  # This is the normalised text, or empty if a rule's id identifies the entity.
-
-
-def _entity_key(entity: Entity) -> _EntityKey:
-    return _EntityKey(entity.label, entity.id, "" if entity.id else phrase_key(entity.text))
-
-
-def count_rows(documents: Iterable[Document]) -> list[Record]:
-    """Return a row for each distinct entity, in its commonest spelling, the most frequent first.
-
-    Mentions of a label are one entity if they share a rule's id, or else differ only in case,
-    spacing or Unicode form.
-    """
-    spellings: dict[_EntityKey, Counter[str]] = defaultdict(Counter)
-    text_counts: Counter[_EntityKey] = Counter()
-    for document in documents:
-        keys = [_entity_key(entity) for entity in document.entities]
-        text_counts.update(set(keys))
-        for key, entity in zip(keys, document.entities, strict=True):
-            spellings[key][entity.text] += 1
-    rows: list[Record] = []
-    for key, counts in spellings.items():
-        [(spelling, _)] = counts.most_common(1)
-        rows.append(
-            {
-                "entity": spelling,
-                "label": key.label,
-                "mentions": counts.total(),
-                "texts": text_counts[key],
-                "id": key.id,
-            }
-        )
-    rows.sort(key=lambda row: (-row["mentions"], -row["texts"]))
-    return rows
 
 
 def pandas_index(values: object) -> "pandas.Index | None":
@@ -235,41 +204,79 @@ class Documents(Iterator[Document]):
         """The labels of the documents that are still to be read, if they have labels."""
         return None if self._index is None else self._index[self._read_count :]
 
-    def to_frame(self, *, counts: bool = False) -> "pandas.DataFrame":
+    def to_frame(self, *, counts: bool = False, group: bool = False) -> "pandas.DataFrame":
         """Return a row for each entity, or with `counts` for each distinct one."""
-        return to_frame(self, counts=counts)
+        return to_frame(self, counts=counts, group=group)
+
+    def summary(self, *, group: bool = False) -> "EntitySummary":
+        """Return the commonest names by type, which draw themselves in a notebook."""
+        return summarise(self, group=group)
 
 
-def to_frame(documents: Iterable[Document], *, counts: bool = False) -> "pandas.DataFrame":
+def to_frame(
+    documents: Iterable[Document], *, counts: bool = False, group: bool = False
+) -> "pandas.DataFrame":
     """Return a row for each entity, or with `counts` for each distinct one.
 
     The column `row` says which text an entity is in, counting from 0. If the texts or the
     documents are a pandas Series, it holds their labels instead, and so does the frame's index.
+    `group` joins the variants of one name.
     """
-    optional_fields: dict[str, None] = {}  # This dict serves as a set that keeps its order.
-
-    def checked_documents() -> Iterator[Document]:
-        for document in documents:
-            if not isinstance(document, Document):
-                raise DataError(
-                    f"`to_frame` takes documents, not a {type(document).__name__}: "
-                    "use tagger.pipe(texts)."
-                )
-            optional_fields.update(dict.fromkeys(document.optional_fields))
-            yield document
-
+    tally = Tally(group)
     if counts:
-        rows = count_rows(checked_documents())
-        return as_frame(rows, count_columns("id" in optional_fields))
+        for document in _checked(documents, "to_frame"):
+            tally.add(document)
+        return as_frame(tally.rows(), tally.columns())
 
-    index = documents.index if isinstance(documents, Documents) else pandas_index(documents)
+    index = _index_of(documents)
+    optional_fields: dict[str, None] = {}  # This dict serves as a set that keeps its order.
     rows = []
-    for position, document in enumerate(checked_documents()):
+    keys = []
+    for position, document in enumerate(_checked(documents, "to_frame")):
+        optional_fields.update(dict.fromkeys(document.optional_fields))
         rows += [{"row": position, **mention} for mention in mention_rows(document)]
-    frame = as_frame(rows, ["row", *mention_columns(optional_fields)])
+        if group:
+            keys += tally.add(document)
+    columns = ["row", *mention_columns(optional_fields)]
+    if group:
+        columns += GROUP_COLUMNS
+        entities = tally.by_key()
+        for row, key in zip(rows, keys, strict=True):
+            row.update(entities[key].group_cells())
+
+    frame = as_frame(rows, columns)
     if index is not None:
         labels = index.take([row["row"] for row in rows])
         frame["row"] = labels.to_flat_index()
         # pandas refuses to join on a name that both a column and the index have.
         frame.index = labels.rename(None) if labels.name in frame.columns else labels
     return frame
+
+
+def summarise(documents: Iterable[Document], *, group: bool = False) -> "EntitySummary":
+    """Sum up tagged documents as `tag --counts --output summary.html` does.
+
+    The result draws itself in a notebook, and has `to_frame()` and `save(path)`. `group` joins the
+    variants of one name.
+    """
+    from ner_app.tasks.ner.summary import EntitySummary
+
+    index = _index_of(documents)
+    summary = EntitySummary(group)
+    for position, document in enumerate(_checked(documents, "summarise")):
+        summary.add(document, f"row {position if index is None else index[position]}")
+    return summary
+
+
+def _index_of(documents: Iterable[Document]) -> "pandas.Index | None":
+    return documents.index if isinstance(documents, Documents) else pandas_index(documents)
+
+
+def _checked(documents: Iterable[Document], function: str) -> Iterator[Document]:
+    for document in documents:
+        if not isinstance(document, Document):
+            raise DataError(
+                f"`{function}` takes documents, not a {type(document).__name__}: "
+                "use tagger.pipe(texts)."
+            )
+        yield document
