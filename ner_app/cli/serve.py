@@ -4,7 +4,7 @@ import ipaddress
 import logging
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -21,14 +21,19 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_MODELS = ["en-ner", "en-sentiment"]
+_ENGLISH_TAGGER = "en-ner"
+# With no model named, these are served after the taggers that are chosen by language.
+_DEFAULT_MODELS = [_ENGLISH_TAGGER, "en-sentiment"]
+_BY_LANGUAGE = "by-language"
 
 
 def serve(
     models: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="MODEL", help="Taggers and classifiers. Default: en-ner and en-sentiment."
+            metavar="MODEL",
+            help="Taggers and classifiers. Default: the shipped tagger for each language, and "
+            "en-sentiment.",
         ),
     ] = None,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
@@ -49,6 +54,9 @@ def serve(
     ] = limits.CLIENT_SECONDS,
     batching: Annotated[bool, typer.Option(help="Answer waiting requests together.")] = True,
     context: Context = None,
+    sentiment: Annotated[
+        bool, typer.Option("--sentiment", help="By default, give each entity its sentiment.")
+    ] = False,
     threads: Threads = None,
     int8: Int8 = False,
 ) -> None:
@@ -59,11 +67,14 @@ def serve(
 
     if token is not None and not token.strip():
         raise SettingsError("The token is empty: give a secret, or leave --token out.")
-    served = []
-    for source, name in _client_names(models or _DEFAULT_MODELS).items():
-        served.append(_load_model(source, name, rules, threads, int8, batching, context))
-    if rules and not any("rules" in model.predictor.model.task.options for model in served):
-        raise SettingsError("None of these models takes --rules: serve a tagger of entities too.")
+    loading = {"rules": rules or None, "threads": threads, "int8": int8}
+    serving = {"is_batching": batching, "context": context, "sentiment": sentiment}
+    served = _load_models(models, loading, serving)
+    for flag, is_given in ("rules", rules), ("sentiment", sentiment):
+        if is_given and not any(flag in model.task.options for model in served):
+            raise SettingsError(
+                f"None of these models takes --{flag}: serve a tagger of entities too."
+            )
 
     listener = listen(host, port)
     # With `--port 0`, this gives the port that the operating system chose.
@@ -88,27 +99,44 @@ def _client_names(sources: list[str]) -> dict[str, str]:
     return {source: name if counts[name] == 1 else source for source, name in folder_names.items()}
 
 
-def _load_model(
-    source: str,
-    name: str,
-    rules: list[str] | None,
-    threads: int | None,
-    int8: bool,
-    batching: bool,
-    context: bool | None,
-) -> "ServedModel":
-    """Load a model, and note the flags with which the route /file loads it again."""
+def _load_models(
+    sources: list[str] | None, loading: dict[str, Any], serving: dict[str, Any]
+) -> list["ServedModel"]:
+    """Load these models, or the default ones. The options are those of `load` and `ServedModel`."""
     from ner_app.server.models import ServedModel
 
-    predictor = ner_app.load(source, threads=threads, int8=int8)
-    expect(predictor, "serve", lambda task: task.has_labels, name=source)
-    flags = [f"--model={source}"]
-    if threads:
-        flags.append(f"--threads={threads}")
-    if int8:
+    served = []
+    taggers = None
+    if not sources or _ENGLISH_TAGGER in sources:
+        taggers = ner_app.load(**loading)
+    if taggers and not sources:
+        served.append(ServedModel(_BY_LANGUAGE, taggers, _flags(loading), **serving))
+
+    for source, name in _client_names(sources or _DEFAULT_MODELS).items():
+        # The English tagger redacts as the command does, with a shipped tagger for each language.
+        if taggers and source == _ENGLISH_TAGGER and not Path(source).exists():
+            flags = [f"--model={source}", *_flags(loading)]
+            served.append(
+                ServedModel(name, taggers[source], flags, redacts_with=taggers, **serving)
+            )
+            continue
+        options: dict[str, Any] = {**loading, "rules": None}
+        predictor = ner_app.load(source, **options)
+        expect(predictor, "serve", lambda task: task.has_labels, name=source)
+        # Only a loaded model tells whether it takes rules.
+        if loading["rules"] and "rules" in predictor.model.task.options:
+            options = loading
+            predictor = ner_app.load(source, **options)
+        flags = [f"--model={source}", *_flags(options)]
+        served.append(ServedModel(name, cast(Labeller, predictor), flags, **serving))
+    return served
+
+
+def _flags(loading: dict[str, Any]) -> list[str]:
+    """Return the flags with which the route /file loads a model again, with the same options."""
+    flags = [f"--rules={source}" for source in loading["rules"] or ()]
+    if loading["threads"]:
+        flags.append(f"--threads={loading['threads']}")
+    if loading["int8"]:
         flags.append("--int8")
-    # Only a loaded model tells whether it takes rules.
-    if rules and "rules" in predictor.model.task.options:
-        predictor = ner_app.load(source, threads=threads, int8=int8, rules=rules)
-        flags += [f"--rules={rule_source}" for rule_source in rules]
-    return ServedModel(name, cast(Labeller, predictor), flags, batching, context)
+    return flags

@@ -1,6 +1,7 @@
 """The web application: the routes and the page of `serve`."""
 
 from collections.abc import Awaitable, Collection, Sequence
+from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import Response
@@ -23,10 +24,20 @@ def make_app(
     app = guarded_app(token, hosts, public_paths=None)
 
     @app.post("/tag", response_model=bodies.Documents, responses=REFUSALS)
-    async def tag(body: bodies.Texts, request: Request) -> Response:
-        """Find the entities in each text, or the label of each of its tokens."""
+    async def tag(body: bodies.TextsToTag, request: Request) -> Response:
+        """Find the entities in each text, or label its tokens or the spans that come with it."""
+        if body.spans is not None:
+            model = choose_model(models, "spans", body.model)
+            model.judges(body.sentiment or bool(body.sentiment_model))  # This refuses them.
+            return await _reply_with(request, model.classify_spans(body))
+
         model = choose_model(models, "tag", body.model)
-        return await _reply_with(request, model.queue.records(body.texts))
+        options: dict[str, Any] = {}
+        if model.judges(True if body.sentiment_model else body.sentiment):
+            options["sentiment"] = True
+            if body.sentiment_model:
+                options["sentiment"] = choose_model(models, "spans", body.sentiment_model).predictor
+        return await _reply_with(request, model.queue.records(body.texts, **options))
 
     @app.post("/classify", response_model=bodies.Classifications, responses=REFUSALS)
     async def classify(body: bodies.TextsToClassify, request: Request) -> Response:

@@ -35,12 +35,26 @@ _Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS, pattern=r"^[^\x0
 
 
 class Texts(BaseModel):
-    """A request to /tag."""
+    """What every request about texts has."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
     texts: Annotated[list[str], Field(max_length=limits.TEXTS, examples=[["Ada flew to Oslo."]])]
     model: str | None = Field(None, description="A name from /models. Default: the first.")
+
+
+class TextsToTag(Texts):
+    """A request to /tag."""
+
+    sentiment: bool | None = Field(
+        None, description="Give each entity its sentiment. Default: as `serve` was started."
+    )
+    sentiment_model: str | None = Field(
+        None, description="A served span classifier to do that, in place of the shipped one."
+    )
+    spans: list[list[Annotated[list[int], Field(min_length=2, max_length=2)]]] | None = Field(
+        None, description="For a span classifier: a list of [start, end] pairs for each text."
+    )
 
 
 class TextsToClassify(Texts):
@@ -74,6 +88,9 @@ class FileJob(BaseModel):
     min_score: float | None = Field(None, ge=0, le=1)
     types: list[_Name] = []
     style: _Name | None = None
+    sentiment: bool | None = None
+    counts: bool = False
+    group: bool = False
 
     def flags(self) -> list[str]:
         """Return the options that were given, as the command line takes them."""
@@ -87,7 +104,12 @@ class FileJob(BaseModel):
         ]
         options += [("--text-column", name) for name in self.text_column]
         options += [("--keep-column", name) for name in self.keep_column]
-        return [f"{flag}={value}" for flag, value in options if value]
+        flags = [f"{flag}={value}" for flag, value in options if value]
+        if self.counts:
+            flags.append("--counts")
+        if self.group:
+            flags.append("--group")
+        return flags
 
 
 class Span(BaseModel):
@@ -105,6 +127,19 @@ class Entity(Span):
     score: float
     source: str = Field("model", description="`rule` or `model`, where the tagger has rules.")
     id: str | None = Field(None, description="The id of the rule that found it.")
+    model: str | None = Field(None, description="The tagger, where it was chosen by language.")
+    sentiment: str | None = Field(None, description="If asked for. It is null in unread text.")
+    sentiment_score: float | None = None
+
+
+class ClassifiedSpan(BaseModel):
+    """A span that was given. It has no label if it is blank, or if its text cannot be read."""
+
+    start: int
+    end: int
+    label: str | None
+    text: str
+    score: float | None
 
 
 class Result(BaseModel):
@@ -119,6 +154,7 @@ class Document(Result):
 
     entities: list[Entity] = []
     tags: list[Entity] = Field([], description="In place of `entities`, from a `tokens` model.")
+    spans: list[ClassifiedSpan] = Field([], description="In their place, from a `spans` model.")
 
 
 class Redacted(Result):

@@ -68,7 +68,9 @@ async def _process(
     # used because it treats both / and \ as separators.
     client_name = PureWindowsPath(job.name)
     suffix = client_name.suffix[1:].lower() if _PLAIN_SUFFIX.fullmatch(client_name.suffix) else ""
-    output_format = job.format or _output_format(job.command, suffix)
+    if job.command != "tag" and (job.sentiment or job.counts or job.group):
+        raise HTTPException(422, "`sentiment`, `counts` and `group` are for the command tag.")
+    output_format = job.format or ("csv" if job.counts else _output_format(job.command, suffix))
     # If `redact` does not know the suffix, the upload is saved as .txt, and its format is detected
     # from its content.
     detects_format_from_content = (
@@ -88,6 +90,8 @@ async def _process(
     arguments += [f"--input={upload}", f"--output={result}"]
     if job.command == "tag":
         arguments += model.tag_flags
+    if job.command == "tag" and model.judges(job.sentiment):
+        arguments.append("--sentiment")
     status, messages = await while_connected(request, run_command(arguments, folder))
 
     messages = messages.replace(str(upload), client_name.name).replace(str(result), result_name)

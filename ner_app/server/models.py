@@ -20,19 +20,26 @@ from ner_app.rules import details
 from ner_app.runtime.labeller import Labeller
 from ner_app.runtime.predictor import Record, Result
 from ner_app.server import limits
-from ner_app.server.bodies import TextsToRedact
+from ner_app.server.bodies import TextsToRedact, TextsToTag
+from ner_app.tasks import get_task
 from ner_app.tasks.ner.by_language import TaggersByLanguage
 from ner_app.tasks.ner.findings import Piece
 from ner_app.tasks.ner.redactor import Redactor
+from ner_app.text.spans import Offsets
 
 if TYPE_CHECKING:
     from ner_app.tasks.ner.tagger import Tagger
 
 Pipe = Callable[..., Iterator[Result]]
+_Input = str | tuple[str, Offsets]  # A span classifier takes a text with its spans.
 
-_MODEL_FOR_COMMAND = {"tag": "tagger", "classify": "classifier", "redact": "tagger of entities"}
+_MODEL_FOR_COMMAND = {
+    "tag": "tagger",
+    "classify": "classifier",
+    "redact": "tagger of entities",
+    "spans": "span classifier",
+}
 _CACHED_REDACTORS = 64
-_DEFAULT_TAGGER_FLAG = "--model=en-ner"
 
 # A request's cost is counted in characters that the model reads. Each text adds a fixed overhead.
 # An explanation runs the model on a text many times, which multiplies the cost.
@@ -43,44 +50,61 @@ _EXPLAIN_COST_FACTOR = 130
 class ServedModel:
     """A loaded model, with the name that clients call it by, and its queue.
 
-    `flags` are the options with which the command line loads the same model. `context` turns a
-    tagger's document vote on or off.
+    Args:
+        flags: The options with which the command line loads the same model.
+        context: Turns a tagger's document vote on or off.
+        sentiment: Whether a tagger judges its entities when a request does not say.
+        redacts_with: The shipped taggers, if they are to redact in this model's place.
     """
 
     def __init__(
         self,
         name: str,
-        predictor: Labeller,
+        predictor: Labeller | TaggersByLanguage,
         flags: Sequence[str],
         is_batching: bool = True,
         context: bool | None = None,
+        sentiment: bool = False,
+        redacts_with: TaggersByLanguage | None = None,
     ) -> None:
         self.name = name
         self.predictor = predictor
+        self.task = get_task(predictor.task)
         self.flags = flags
         self.labels = predictor.all_labels
-        self.fingerprint = predictor.model.fingerprint
+        if isinstance(predictor, TaggersByLanguage):
+            self.fingerprint = predictor.fingerprint
+        else:
+            self.fingerprint = predictor.model.fingerprint
         pipe: Pipe = predictor.pipe
         #: The options that only the command `tag` takes.
         self.tag_flags = []
-        if context is not None and "context" in predictor.model.task.settings_class.model_fields:
+        if context is not None and "context" in self.task.settings_class.model_fields:
             pipe = partial(pipe, context=context)
             self.tag_flags.append("--context" if context else "--no-context")
         self.queue = RequestQueue(pipe, is_batching)
-        self.commands = [predictor.model.task.command]
-        if "rules" in predictor.model.task.options:
+        # A span classifier cannot do what `tag` does for bare texts, so its job has another name.
+        self.commands = ["spans" if self.task.name == "spans" else self.task.command]
+        if "rules" in self.task.options:
             self.commands.append("redact")
+        #: This is None for a model that has no entities to judge.
+        self.sentiment = sentiment if "sentiment" in self.task.options else None
+        if self.sentiment:
+            cast("Tagger", predictor).judge()  # The first request then need not wait for it.
+        self._redacts_with = redacts_with
         self._cached_redactor = lru_cache(_CACHED_REDACTORS)(self._make_redactor)
-        # The default tagger redacts as the command does, with a shipped tagger for each language.
-        self._taggers_by_language = None
-        if _DEFAULT_TAGGER_FLAG in flags:
-            self._taggers_by_language = TaggersByLanguage(
-                predictor.model.rules, predictor.engine.threads, predictor.int8
-            )
 
     def flags_for(self, command: str) -> list[str]:
         """Return the options with which the command line does a job as this model does."""
-        return [flag for flag in self.flags if command != "redact" or flag != _DEFAULT_TAGGER_FLAG]
+        if command == "redact" and self._redacts_with:
+            return [flag for flag in self.flags if not flag.startswith("--model=")]
+        return list(self.flags)
+
+    def judges(self, asked: bool | None) -> bool:
+        """Say whether a request gets each entity's sentiment. None stands for the default."""
+        if asked and self.sentiment is None:
+            raise HTTPException(422, "`sentiment` is for a tagger of entities: leave it out.")
+        return bool(self.sentiment if asked is None else asked)
 
     def description(self) -> dict[str, object]:
         """Return this model's entry in the reply of /models."""
@@ -93,7 +117,27 @@ class ServedModel:
             "commands": self.commands,
             "labels": self.labels,
             "colours": label_colours(shown_labels),
+            "sentiment": self.sentiment,
         }
+
+    async def classify_spans(self, request: TextsToTag) -> list[Record]:
+        """Return the record of each text, with a class for each of the spans that came with it."""
+        spans = request.spans or []
+        if len(spans) != len(request.texts):
+            raise HTTPException(422, "`spans` needs one list of [start, end] pairs for each text.")
+        # A bad span is refused here, since in the queue it would fail the requests in its batch.
+        inputs = []
+        for number, (text, pairs) in enumerate(zip(request.texts, spans, strict=True)):
+            if not all(0 <= start < end <= len(text) for start, end in pairs):
+                bounds = f"0 <= start < end <= {len(text)}"
+                raise HTTPException(422, f"`spans.{number}` must lie in its text: {bounds}.")
+            inputs.append((text, [(start, end) for start, end in pairs]))
+        # A record repeats each span's text, so long spans could make a reply without bound.
+        covered = sum(end - start for _, offsets in inputs for start, end in offsets)
+        if covered > limits.BODY_BYTES:
+            limit = f"{limits.BODY_BYTES:,} characters"
+            raise HTTPException(422, f"The spans may cover {limit} in all: send fewer.")
+        return await self.queue.records(inputs)
 
     async def redact(self, request: TextsToRedact) -> list[Record]:
         """Return the record of each text, without its personal details."""
@@ -112,7 +156,7 @@ class ServedModel:
     def _make_redactor(
         self, types: tuple[str, ...] | None, style: str, min_score: float | None
     ) -> Redactor:
-        taggers = self._taggers_by_language or cast("Tagger", self.predictor)
+        taggers = self._redacts_with or cast("Tagger", self.predictor)
         return Redactor(taggers, self.predictor.labels, types, style, min_score=min_score)
 
     def redacted_file_name(self, stem: str) -> str:
@@ -129,6 +173,8 @@ def choose_model(models: Sequence[ServedModel], command: str, name: str | None) 
     """Return the model of that name, or with no name the first that runs the command."""
     noun = _MODEL_FOR_COMMAND[command]
     candidates = [model for model in models if command in model.commands]
+    if command == "tag" and _means_span_classifier(models, candidates, name):
+        raise HTTPException(422, "A span classifier needs `spans`: give a list for each text.")
     if not candidates:
         raise HTTPException(404, f"This server has no {noun}: give `serve` one.")
     for model in candidates:
@@ -138,13 +184,21 @@ def choose_model(models: Sequence[ServedModel], command: str, name: str | None) 
     raise HTTPException(404, f"This server has no such {noun}: choose from {names}.")
 
 
+def _means_span_classifier(
+    models: Sequence[ServedModel], taggers: Sequence[ServedModel], name: str | None
+) -> bool:
+    """Say whether a request to tag names a span classifier, or has no other model to go to."""
+    names = [model.name for model in models if "spans" in model.commands]
+    return name in names or (name is None and bool(names) and not taggers)
+
+
 @dataclass(eq=False, slots=True)
 class _Job:
     """One request's texts, and the future that will hold their records."""
 
-    texts: list[str]
+    texts: Sequence[_Input]
     pipe: Pipe
-    options: dict[str, bool]
+    options: dict[str, object]
     cost: int
     answer: asyncio.Future
 
@@ -160,11 +214,11 @@ class RequestQueue:
 
     async def records(
         self,
-        texts: list[str],
+        texts: Sequence[_Input],
         pipe: Pipe | None = None,
         *,
         is_admitted: bool = False,
-        **options: bool,
+        **options: object,
     ) -> list[Record]:
         """Return the record that `pipe`, by default the model's own, gives for each text.
 
@@ -172,7 +226,8 @@ class RequestQueue:
         chunks of a request, so that it is not refused halfway through.
         """
         cost_per_character = _EXPLAIN_COST_FACTOR if options.get("explain") else 1
-        cost = sum(_FIXED_COST_PER_TEXT + cost_per_character * len(text) for text in texts)
+        lengths = (len(text if isinstance(text, str) else text[0]) for text in texts)
+        cost = sum(_FIXED_COST_PER_TEXT + cost_per_character * length for length in lengths)
         job = _Job(texts, pipe or self._default_pipe, options, cost, asyncio.Future())
         is_small = cost <= limits.SMALL_REQUEST_CHARACTERS
         lane = self._small_requests if is_small else self._large_requests
@@ -237,7 +292,7 @@ class _Lane:
 
 def _run_batch(batch: list[_Job]) -> list[list[Record]]:
     """Run all the jobs' texts together, and return the records of each job."""
-    texts = []
+    texts: list[_Input] = []
     for job in batch:
         texts += job.texts
     results = batch[0].pipe(texts, **batch[0].options)

@@ -23,7 +23,7 @@ def rounded(records):
     return json.loads(json.dumps(records), parse_float=lambda number: round(float(number), 3))
 
 
-@pytest.mark.parametrize(("route", "name"), [("/tag", "en-ner"), ("/classify", "en-sentiment")])
+@pytest.mark.parametrize(("route", "name"), [("/tag", None), ("/classify", "en-sentiment")])
 def test_each_of_many_clients_gets_its_own_answer(server, route, name):
     requests = [[*TEXTS[n % 4 :], f"Room {n} in Oslo was fine."] for n in range(64)]
     with ThreadPoolExecutor(16) as pool:
@@ -58,9 +58,22 @@ def test_limits_and_wrong_shapes(server, route, body, status):
 
 @pytest.mark.parametrize("route", ["/tag", "/classify"])
 def test_each_text_in_a_script_that_the_model_never_saw_has_a_warning(server, route):
-    texts = ["Анна уехала.", "Ada left.", "王先生走了。"]
-    cyrillic, latin, chinese = server.ask(route, {"texts": texts})[1]["results"]
-    assert "Cyrillic" in cyrillic["warnings"][0] and chinese["warnings"] and "warnings" not in latin
+    texts = ["กรุงเทพเป็นเมืองหลวง", "Ada left.", "وصلت ليلى"]
+    thai, latin, arabic = server.ask(route, {"texts": texts})[1]["results"]
+    assert "Thai" in thai["warnings"][0] and arabic["warnings"] and "warnings" not in latin
+
+
+def test_each_text_goes_to_the_tagger_for_its_language_unless_one_is_named(server):
+    texts = [
+        "王小明今天在北京开会。",
+        "Ada flew to Oslo.",
+        "Gestern hat Anna Schmidt in Köln gesprochen.",
+    ]
+    results = server.ask("/tag", {"texts": texts})[1]["results"]
+    models = [{entity["model"] for entity in result["entities"]} for result in results]
+    assert models == [{"zh-ner"}, {"en-ner"}, {"multi-ner"}]
+    chinese, english, _ = server.ask("/tag", {"texts": texts, "model": "en-ner"})[1]["results"]
+    assert chinese["warnings"] and "model" not in english["entities"][0]
 
 
 def test_a_request_chooses_among_the_models_and_the_first_is_the_default(serving, tmp_path):

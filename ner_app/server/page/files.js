@@ -132,6 +132,12 @@ function jobQuery(command, { types, ...options }) {
     const value = byId(id).value.trim();
     if (value) query.set(name, value);
   }
+  if (query.get("format") === "summary") {
+    if (command !== "tag") throw new Error("A summary is made by the job Tag: choose that job.");
+    query.set("format", "html");
+    query.set("counts", true);
+    query.set("group", true);
+  }
   return query;
 }
 

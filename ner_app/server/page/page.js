@@ -46,6 +46,7 @@ async function fetchModels(signal) {
     setOptions(select, names);
     select.parentElement.hidden = names.length < 2;
   }
+  if (isFirstTime && modelFor("tag")?.sentiment) byId("judge").checked = true;
   if (isFirstTime && byId("job").value === "tag" && !modelFor("tag")) {
     byId("job").value = "classify";
   }
@@ -57,6 +58,12 @@ async function fetchModels(signal) {
  */
 function markAvailableJobs() {
   for (const option of byId("job").options) option.disabled = !modelFor(option.value);
+}
+
+/** Returns the option that asks for each name's sentiment, if the selected tagger finds names. */
+function sentimentOption() {
+  const canJudge = typeof modelFor("tag")?.sentiment === "boolean";
+  return canJudge ? { sentiment: byId("judge").checked } : {};
 }
 
 /** Returns the record that the server gives for each command that applies to the text. */
@@ -79,7 +86,7 @@ async function ask() {
   const isRedacting = byId("redact").checked && Boolean(modelFor("redact"));
   const explain = text.length <= MOST_EXPLAINED_CHARACTERS && !isRedacting;
   const requests = [
-    isRedacting ? run("redact", { style: byId("style").value }) : run("tag", {}),
+    isRedacting ? run("redact", { style: byId("style").value }) : run("tag", sentimentOption()),
     run("classify", { explain }),
   ];
   // If one fails, the other must still end before the next question is sent.
@@ -102,6 +109,7 @@ function showRecords(records) {
 
   byId("names").hidden = !(tag || redact);
   byId("filters").hidden = !tag;
+  byId("judge-row").hidden = !("sentiment" in sentimentOption());
   byId("redaction").hidden = !redact;
   byId("redact-row").hidden = !modelFor("redact");
   byId("sentiment").hidden = !classify;
@@ -209,14 +217,14 @@ function fileSettings(command) {
   const model = modelFor(command);
   if (!model) throw new Error(`The selected model cannot ${command}: choose another job or model.`);
   const options = { model: model.name };
-  if (command === "tag") Object.assign(options, filterOptions(model));
+  if (command === "tag") Object.assign(options, filterOptions(model), sentimentOption());
   if (command === "redact") options.style = byId("style").value;
   return { options, mostBytes: served.file_bytes };
 }
 
 byId("text").addEventListener("input", textChanged);
 byId("token").addEventListener("input", textChanged);
-for (const id of ["tagger", "classifier", "redact", "style"]) {
+for (const id of ["tagger", "classifier", "redact", "style", "judge"]) {
   byId(id).addEventListener("change", () => questionChanged(0));
 }
 byId("redact").addEventListener("change", followRedactBox);

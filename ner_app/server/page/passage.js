@@ -7,7 +7,20 @@ const BLOCK_CHARACTERS = 2000;
 // A block of this many ends before the next mark, even within a line.
 const MOST_BLOCK_CHARACTERS = 6000;
 
-/** Fills `target`. Marks are `{start, end, colour, note}`, ordered by start and the longer first. */
+const SENTIMENT_SIGNS = new Map([["negative", "▼"], ["neutral", "●"], ["positive", "▲"]]);
+
+/** Returns a badge with a sentiment's sign and its word, so that its colour is only an aid. */
+function sentimentBadge(sentiment) {
+  const sign = element("span", { ariaHidden: "true" }, SENTIMENT_SIGNS.get(sentiment) ?? "");
+  const badge = element("small", { className: "sentiment" }, sign, sentiment);
+  badge.dataset.sentiment = sentiment;
+  return badge;
+}
+
+/**
+ * Fills `target`. Marks are `{start, end, colour, note}`, with a `sentiment` if they have one.
+ * They are ordered by start, and the longer first.
+ */
 export function drawPassage(target, text, marks) {
   const characters = Array.from(text); // Offsets count code points, which string indices do not.
   const blocks = [element("div", { dir: "auto" })];
@@ -29,8 +42,9 @@ export function drawPassage(target, text, marks) {
   function closeMarksUpTo(offset) {
     while (openMarks.length > 0 && openMarks.at(-1).end <= offset) {
       writeTextUpTo(openMarks.at(-1).end);
-      const { node, note } = openMarks.pop();
+      const { node, note, sentiment } = openMarks.pop();
       if (note) node.append(element("small", {}, note));
+      if (sentiment) node.append(sentimentBadge(sentiment));
     }
   }
 
@@ -45,7 +59,7 @@ export function drawPassage(target, text, marks) {
     blockStart = cut;
   }
 
-  for (const { start, end, colour, note } of marks) {
+  for (const { start, end, colour, note, sentiment } of marks) {
     closeMarksUpTo(start);
     if (openMarks.length > 0) {
       container().className = "outer";
@@ -57,7 +71,7 @@ export function drawPassage(target, text, marks) {
     const node = document.createElement("mark");
     node.style.background = colour;
     container().append(node);
-    openMarks.push({ node, end, note });
+    openMarks.push({ node, end, note, sentiment });
   }
   closeMarksUpTo(Infinity);
   writeTextUpTo(characters.length);

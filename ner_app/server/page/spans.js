@@ -50,9 +50,10 @@ function legendEntry(label, count) {
 export function drawSpans(record) {
   const spans = spansOf(record);
   const shown = likelySpans(record).filter((span) => !hiddenTypes.has(span.label));
-  const marks = shown.map(({ start, end, label, score, source }) => {
+  const marks = shown.map(({ start, end, label, score, source, sentiment }) => {
     const certainty = source === "rule" ? "rule" : score.toFixed(2);
-    return { start, end, note: `${label}\u00a0${certainty}`, colour: colourOf(label) };
+    const note = `${label}\u00a0${certainty}`;
+    return { start, end, note, sentiment, colour: colourOf(label) };
   });
   drawPassage(byId("entities"), record.text, marks);
 
@@ -60,7 +61,8 @@ export function drawSpans(record) {
   byId("names-title").textContent = record.tags ? "Token labels" : "Names";
   byId("names-note").textContent =
     "Each has its label, and the probability that it is exactly right" +
-    (hasRuleMatch ? ", unless a rule found it." : ".");
+    (hasRuleMatch ? ", unless a rule found it." : ".") +
+    (spans.some((span) => span.sentiment) ? " Then comes how the text speaks of it." : "");
 
   const total = counted(spans.length, record.tags ? "token" : "name");
   if (shown.length === spans.length) return total;
