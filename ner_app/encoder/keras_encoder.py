@@ -49,14 +49,19 @@ def encode_in_context(
 def placed_words(
     encoder: Encoder, inputs: Inputs, words: keras.KerasTensor, policy: str
 ) -> keras.KerasTensor:
-    """Project the words' features, and return them by token, as `[batch, time, input_units]`."""
+    """Project the words' features, and return them by token, as `[batch, time, input_units]`.
+
+    Pretraining adds the input `uses_pairs`, which is 0 for each sentence that gets no pair vectors.
+    """
     settings = encoder.settings
     words = Dropout(settings.dropout / 2, name="feature_dropout", dtype=policy)(words)
     words = keras.layers.Dense(settings.input_units, name="projection", dtype=policy)(words)
     placed = PlaceWords(name="place_words", dtype=policy)(words, inputs["tokens"])
     if settings.pair_units:
-        add = keras.layers.Add(name="with_pairs", dtype=policy)
-        placed = add([placed, _pair_vectors(encoder, inputs, policy)])
+        pairs = _pair_vectors(encoder, inputs, policy)
+        if "uses_pairs" in inputs:
+            pairs = keras.layers.Multiply(dtype=policy)([pairs, inputs["uses_pairs"]])
+        placed = keras.layers.Add(name="with_pairs", dtype=policy)([placed, pairs])
     return placed
 
 

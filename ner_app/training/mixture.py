@@ -21,6 +21,7 @@ from ner_app.settings import LabellingSettings
 from ner_app.store.model import BareEncoder, digest
 from ner_app.system import need_tensorflow
 from ner_app.task import LabellingTask
+from ner_app.text.scripts import has_unspaced
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.batches import Batch
 from ner_app.training.encoded_data import TrainingWords, choose_lexicon, count_spellings
@@ -120,6 +121,16 @@ class Mixture:
 
         return digest(parts())
 
+    def uses_pairs(self) -> np.ndarray:
+        """Say for each sentence whether it gets pair vectors.
+
+        Pairs stand in for words in scripts without spaces. Where there are such sentences, the
+        others get none, so that they neither fill the hashed table nor come to depend on it.
+        """
+        is_unspaced = np.array(list(map(has_unspaced, self.spellings)))
+        uses_pairs = np.array([is_unspaced[sequence].any() for sequence in self.sequences])
+        return uses_pairs if uses_pairs.any() else ~uses_pairs
+
     def _sentences(
         self, task: LabellingTask, corpus: Corpus, head: str
     ) -> Iterator[LabelledSentence]:
@@ -191,6 +202,7 @@ class MixedBatches:
         self._words = words
         self._seed = seed
         self._lengths = np.array([len(sequence) for sequence in mixture.sequences])
+        self._uses_pairs = mixture.uses_pairs().astype(np.float32)
         self._rows = np.repeat(np.arange(len(self._lengths)), mixture.repeats)
         self.steps_an_epoch = math.ceil(len(self._rows) / batch_size)
         self._epoch = lru_cache(1)(self._plan_epoch)
@@ -204,6 +216,7 @@ class MixedBatches:
         batch = self._words.inputs([mixture.sequences[row] for row in rows], rng)
         batch["count"] = np.array(self._lengths[rows].sum(), np.float32)
         batch["tokens"] = batch["tokens"][shard::shards]
+        batch["uses_pairs"] = self._uses_pairs[rows[shard::shards], None, None]
         targets = [mixture.targets[row] for row in rows[shard::shards]]
         for head_index, (name, head) in enumerate(mixture.heads.items()):
             width = batch["tokens"].shape[1] if head.is_per_token else 1

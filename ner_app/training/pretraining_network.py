@@ -61,6 +61,8 @@ class PretrainingNetwork(Network):
     def functional(self) -> keras.Model:
         encoder = self.model.encoder
         inputs, words = word_features(encoder, self.policy)
+        if self.settings.pair_units:
+            inputs["uses_pairs"] = keras.Input((1, 1), name="uses_pairs")
         token_vectors = placed_words(encoder, inputs, words, self.policy)
         mask = keras.ops.greater_equal(inputs["tokens"], 0)
         every_depth = self.stack(EveryDepth, "stack")(token_vectors, mask=mask)
