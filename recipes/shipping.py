@@ -74,9 +74,11 @@ def ship(trained, name):
     _write_shipped(replace(model, origin=origin), name)
 
 
-def ship_encoder(trained, name):
+def ship_encoder(trained, name, tokenizer=None):
     """Put an encoder in models/. It has no notice, so it binds no model that starts from it."""
-    _write_shipped(read_model(trained, TASKS), name)
+    model = read_model(trained, TASKS)
+    lexicon = replace(model.lexicon, tokenizer=tokenizer or model.lexicon.tokenizer)
+    _write_shipped(replace(model, lexicon=lexicon), name)
 
 
 def _write_shipped(model, name):

@@ -73,10 +73,12 @@ def taught(texts, titles=None, whole=False):
         tokens = TOKENIZER.split([text])
         starts = tokens.starts.tolist()
         spans = {name: entities[name][number] for name in entities}
-        tags = {name: bioes(len(starts), _mentions(spans[name], starts)) for name in spans}
+        tags = {name: bioes(len(starts), mentions_of(spans[name], starts)) for name in spans}
         if known_subjects:
             tags["subjects"] = [None] * len(starts)
-            for first, end, label in _mentions(known_subjects.spans(text, spans["en-ner"]), starts):
+            for first, end, label in mentions_of(
+                known_subjects.spans(text, spans["en-ner"]), starts
+            ):
                 tags["subjects"][first:end] = [label] * (end - first)
         openings = [0] if whole else tokens.opens_sentence.nonzero()[0].tolist()
         for first, end in pairwise([*openings, len(starts)]):
@@ -87,7 +89,8 @@ def taught(texts, titles=None, whole=False):
                 yield LabelledSentence(tokens.words[first:end], labels)
 
 
-def _mentions(spans, starts):
+def mentions_of(spans, starts):
+    """Turn spans of characters into mentions, given where each token starts."""
     return [
         Mention(bisect_left(starts, start), bisect_left(starts, end), label)
         for start, end, label, *_ in spans

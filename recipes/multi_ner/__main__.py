@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ner_app import read
 from recipes import plain_text, shipping
-from recipes.multi_ner.switching import ELIDED, code_switched
 from recipes.sentences import from_examples, to_example
+from recipes.switching import ELIDED, Switcher
 from recipes.tagging_teachers import SentenceTeacher
 
 FILES = {
@@ -58,6 +58,18 @@ def gather(corpora, languages):
     for language, some in training.items():
         found += from_examples(_sample(some, _MOST[language]))
     return found + code_switched(found, 0.7), [e for some in dev.values() for e in some]
+
+
+def code_switched(sentences, share):
+    """Return code-switched copies of this share of the sentences."""
+    switcher = Switcher(words for words, _ in sentences)
+    copies = []
+    for sentence in random.Random(0).sample(sentences, int(share * len(sentences))):
+        types = [""] * len(sentence.words)
+        for first, end, label in sentence.mentions:
+            types[first:end] = [label] * (end - first)
+        copies.append(sentence._replace(words=switcher(sentence.words, types)))
+    return copies
 
 
 def _has_accents(text):
