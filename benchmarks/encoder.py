@@ -1,4 +1,4 @@
-"""What starting from en-encoder gains over random weights, as the mean of three seeds.
+"""What starting from a shipped encoder gains over random weights, as the mean of three seeds.
 
     python benchmarks/encoder.py CORPORA_FOLDER [RUN]...
 
@@ -11,21 +11,41 @@ import json
 import random
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean, stdev
+from typing import NamedTuple
 
 from measuring import RUNS, SEEDS
 
 import ner_app
 from ner_app.system import start_tensorflow
 
-#: For each corpus, these are its task, the pattern of its files, and the examples to learn from.
+
+class Corpus(NamedTuple):
+    task: str
+    files: str  # a pattern, with a place for the name of the split
+    sample: int | None = None  # If given, each seed draws this many training examples.
+    uses_dev: bool = True  # If not, `train` sets a tenth of the examples aside.
+    types: tuple[str, ...] = ()  # If any are given, other entities are left unmarked.
+
+
+def few_sentences(folder):
+    """Describe 400 sentences of people, organisations and places, which are all that a user has."""
+    return Corpus("ner", folder + "/{}.*", 400, uses_dev=False, types=("PER", "ORG", "LOC"))
+
+
 CORPORA = {
-    "ai": ("ner", "crossner_ai/{}.txt", None),
-    "literature": ("ner", "crossner_literature/{}.txt", None),
-    "sst2": ("sentiment", "sst2/{}.txt", 500),
-    "wnut17": ("ner", "wnut17/{}.conll", None),
-    "conll": ("ner", "conll2003/{}.txt", None),
+    "ai": Corpus("ner", "crossner_ai/{}.txt"),
+    "literature": Corpus("ner", "crossner_literature/{}.txt"),
+    "sst2": Corpus("sentiment", "sst2/{}.txt", 500),
+    "wnut17": Corpus("ner", "wnut17/{}.conll"),
+    "conll": Corpus("ner", "conll2003/{}.txt"),
+    "croatian400": few_sentences("uner_hr_set"),
+    "finnish400": few_sentences("turku_fi"),
+    "portuguese400": few_sentences("uner_pt_bosque"),
+    "bosque": Corpus("ner", "uner_pt_bosque/{}.*"),
+    "gsdsimp": Corpus("ner", "uner_zh_gsdsimp/{}.*"),
 }
 VARIANTS = {
     "": {},
@@ -33,34 +53,44 @@ VARIANTS = {
     "accurate": {"size": "accurate"},
     "shallow": {"from_model": "en-encoder", "layers": 1},
 }
-DEFAULT_RUNS = (
-    *("ai", "ai-none", "literature", "literature-none", "sst2-shallow", "sst2-none"),
-    *("wnut17", "wnut17-none", "conll", "conll-none"),
-)
+# A classifier starts from random weights by default, so its run from the encoder names that.
+DEFAULT_RUNS = [
+    run for name in CORPORA for run in ("sst2-shallow" if name == "sst2" else name, f"{name}-none")
+]
 RESULTS = RUNS / "encoder.json"
 
 
-def test_score(model, path):
+def read_split(folder, corpus, split):
+    examples = ner_app.read(corpus.task, next(folder.glob(corpus.files.format(split)))).examples
+    if not corpus.types:
+        return examples
+    return [
+        replace(example, spans=[span for span in example.spans if span.label in corpus.types])
+        for example in examples
+    ]
+
+
+def test_score(model, data):
     """Return F1 or accuracy in points. A tagger reads a sentence at a time."""
     if model.task == "ner":
-        return 100 * ner_app.evaluate(model, path, context=False).f1
-    return 100 * ner_app.evaluate(model, path).accuracy
+        return 100 * ner_app.evaluate(model, data, context=False).f1
+    return 100 * ner_app.evaluate(model, data).accuracy
 
 
 def measure(folder, run, seed):
     """Train one model, and return its figures by name."""
-    corpus, _, variant = run.partition("-")
-    task, pattern, count = CORPORA[corpus]
-    train, dev, test = (folder / pattern.format(split) for split in ("train", "dev", "test"))
-    examples = ner_app.read(task, train).examples
-    if count:
-        examples = random.Random(seed).sample(examples, count)
+    name, _, variant = run.partition("-")
+    corpus = CORPORA[name]
+    examples = read_split(folder, corpus, "train")
+    if corpus.sample:
+        examples = random.Random(seed).sample(examples, corpus.sample)
+    dev = read_split(folder, corpus, "dev") if corpus.uses_dev else None
     started = time.perf_counter()
-    model = ner_app.train(task, examples, dev=dev, seed=seed, **VARIANTS[variant])
+    model = ner_app.train(corpus.task, examples, dev=dev, seed=seed, **VARIANTS[variant])
     figures = {"seconds": time.perf_counter() - started}
     figures["dev"] = 100 * model.scores["dev_score"]
-    figures["test"] = test_score(model, test)
-    if corpus == "conll":
+    figures["test"] = test_score(model, read_split(folder, corpus, "test"))
+    if name == "conll":
         figures["WikiGold"] = test_score(model, folder / "wikigold/train.txt")
     return figures
 

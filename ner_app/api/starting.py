@@ -26,6 +26,7 @@ from ner_app.system import expand_path, need_tensorflow, shipped_models
 from ner_app.task import LabellingTask, Task
 from ner_app.tasks import TASKS
 from ner_app.tasks.config import check_architecture, make_settings
+from ner_app.text.scripts import UNSPACED_SCRIPTS, main_scripts
 from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.checkpoint import BegunRun
 from ner_app.training.encoded_data import folded_counts, looks_english
@@ -39,9 +40,11 @@ from ner_app.training.fine_tuning import (
     is_fresh,
 )
 from ner_app.training.run import Output, claimed
+from ner_app.training.training_set import PAIR_UNITS
 
 log = logging.getLogger(__name__)
 ENGLISH_ENCODER = "en-encoder"
+MULTILINGUAL_ENCODER = "multi-encoder"
 # About this many texts, each cut to this many characters, decide the language.
 _SAMPLED_TEXTS = 2000
 _SAMPLED_CHARACTERS = 2000
@@ -112,23 +115,33 @@ class Job:
         return EncoderStart(task, base.encoder, name)
 
     def default_start(self, task: Task, texts: Sequence[str]) -> EncoderStart | None:
-        """Return the start from the shipped encoder, if that suits the task, text and settings."""
+        """Return the start from a shipped encoder, if one suits the task, text and settings."""
         if not (isinstance(task, LabellingTask) and task.settings_class.starts_from_encoder):
             return None
         began_afresh = self.begun.record and START_ENTRY not in self.begun.record
-        if began_afresh or not _is_english(texts):
+        if began_afresh:
             return None
-        start = EncoderStart(task, self._shipped_model(ENGLISH_ENCODER).encoder, ENGLISH_ENCODER)
-        settings = self._settings(task, start.architecture)
+        counts = _sampled_word_counts(texts)
+        english_vectors, _checksum = open_shared_table("vectors")
+        is_english = looks_english(counts, english_vectors)
+        name = ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
+        start = EncoderStart(task, self._shipped_model(name).encoder, name)
+        if misfit := self._misfit(start, counts):
+            log.info(f"Starting from random weights, since {name} {misfit}.")
+            del self._shipped[name]
+            return None
+        return start
+
+    def _misfit(self, start: EncoderStart, word_counts: Counter[str]) -> str | None:
+        """Say why an encoder does not suit the text or the user's settings, if it does not."""
+        commonest_script = main_scripts(Counter("".join(word_counts.elements())))[:1]
+        if set(commonest_script).isdisjoint(start.encoder.lexicon.scripts):
+            return "has not read this script"
+        settings = self._settings(start.task, start.architecture)
         for name, value in start.architecture.items():
             if getattr(settings, name) != value:
-                log.info(
-                    f"Starting from random weights, since {ENGLISH_ENCODER} has {name} {value!r}. "
-                    "To start from it, leave that setting out."
-                )
-                del self._shipped[ENGLISH_ENCODER]
-                return None
-        return start
+                return f"has {name} {value!r}. To start from it, leave that setting out"
+        return None
 
     def settings(self, task: Task, start: Start | None, examples: int | None = None) -> Any:
         """Return the run's settings, and refuse any that its start does not allow.
@@ -164,6 +177,11 @@ class Job:
         values = {name: getattr(encoder_settings, name) for name in FREE_SETTINGS}
         if self.options.get("cell") not in (None, encoder_settings.cell):
             del values["activation"]
+        # Pair vectors that were learned from a script without spaces serve no other script. The
+        # data then decides whether to keep them, as it decides whether a fresh tagger has any.
+        is_unspaced = UNSPACED_SCRIPTS.intersection(start.encoder.lexicon.scripts)
+        if is_unspaced and encoder_settings.pair_units == PAIR_UNITS:
+            values["pair_units"] = None
         size = self._settings(start.task, start.architecture).size
         if size != encoder_settings.size:
             for name in start.task.settings_class.presets.get(("size", size), {}):
@@ -226,14 +244,12 @@ def sweep_began_afresh(out: str | Path) -> bool:
     return False
 
 
-def _is_english(texts: Sequence[str]) -> bool:
-    """Say whether the words of an evenly spaced sample of the texts look like English."""
+def _sampled_word_counts(texts: Sequence[str]) -> Counter[str]:
+    """Count the folded words of an evenly spaced sample of the texts."""
     stride = len(texts) // _SAMPLED_TEXTS + 1
     sample = [text[:_SAMPLED_CHARACTERS] for text in texts[::stride]]
     tokenizer = Tokenizer.build()
-    counts = folded_counts(Counter(tokenizer.split(sample).words), tokenizer)
-    english_vectors, _checksum = open_shared_table("vectors")
-    return looks_english(counts, english_vectors)
+    return folded_counts(Counter(tokenizer.split(sample).words), tokenizer)
 
 
 def _short_name(model: object) -> str:

@@ -21,6 +21,7 @@ from ner_app.settings import CELL_NAMES, LabellingSettings
 RECURRENT_SETTINGS = ("cell", "activation", "layers", "units", "one_direction")
 # This matches the name of a recurrent cell's weight, such as "backward_1/kernel".
 _CELL_WEIGHT = re.compile(r"(?:forward|backward)_(?P<layer_index>\d+)/(?P<weight_name>.+)")
+_PAIR_LAYERS = ("token_pairs/", "pair_projection/")
 
 # A boundary head's columns are Outside, Beginning, Inside, End and Single, in this order.
 _BOUNDARY_PARTS = "OBIES"
@@ -52,6 +53,8 @@ def kept_layers(encoder: Encoder, settings: LabellingSettings) -> int:
 def fitted_weights(encoder: Encoder, settings: LabellingSettings) -> Weights:
     """Return those of the encoder's weights that a network with these settings starts from."""
     weights = without_layers(encoder.weights)
+    if settings.pair_units != encoder.settings.pair_units:
+        weights = {name: weights[name] for name in weights if not name.startswith(_PAIR_LAYERS)}
     layer_count = kept_layers(encoder, settings)
     rng = np.random.default_rng(settings.seed)
     for name in sorted(encoder.weights):

@@ -41,7 +41,7 @@ FRESH = "none"
 #: A run's record names its start under this entry, which a run from random weights lacks.
 START_ENTRY = "--from model"
 #: A run may choose other values of these than the encoder that it starts from has.
-FREE_SETTINGS = (*RECURRENT_SETTINGS, "size", "split_characters")
+FREE_SETTINGS = (*RECURRENT_SETTINGS, "size", "split_characters", "pair_units")
 #: With fewer examples than this, what a run starts from matters most.
 FEW_EXAMPLES = 2000
 # With fewer examples than this, no dev set is split off, because a tenth of them is too few to
@@ -94,7 +94,11 @@ class Start(ABC):
         folding = {name: old.tokenizer.tables[name] for name in ("fold_from", "fold_to")}
         tokenizer = Tokenizer(tokenizer.tables | folding)
         counts = folded_counts(spelling_counts, tokenizer)
-        return extended(old, lexicon_beside(old.tables, counts, tokenizer, settings))
+        return self.joined(lexicon_beside(old.tables, counts, tokenizer, settings))
+
+    def joined(self, new: Lexicon) -> Lexicon:
+        """Join the encoder's lexicon and the data's."""
+        return extended(self.encoder.lexicon, new)
 
 
 class EncoderStart(Start):
@@ -108,6 +112,10 @@ class EncoderStart(Start):
     @property
     def sources(self) -> dict[str, object]:
         return {START_ENTRY: headless(self.encoder).fingerprint}
+
+    def joined(self, new: Lexicon) -> Lexicon:
+        """The new head learns from the data alone, so the model reads only the data's languages."""
+        return replace(super().joined(new), scripts=new.scripts, languages=new.languages)
 
     def prepare(self, run: Run, corpus: Corpus, dev: Corpus | None) -> tuple[Model, GoldSet]:
         settings: Any = run.settings

@@ -67,8 +67,8 @@ class TrainingSet(ABC):
 # These are the default widths of the learned word embeddings, with and without frozen vectors.
 _WORD_UNITS_BESIDE_A_TABLE = 32
 _WORD_UNITS_ALONE = 128
-# Token pairs get embeddings of this width by default if the script has no spaces between words.
-_PAIR_UNITS = 16
+#: Token pairs get embeddings of this width by default if the script has no spaces between words.
+PAIR_UNITS = 16
 # A warning is given if the dev score on raw text is lower than on the dev set's own tokens by more
 # than this tolerance, and also by more than this many examples' share of the score.
 _RAW_TOLERANCE = 0.015
@@ -96,7 +96,7 @@ class LabelledSet(TrainingSet):
         if settings.pair_units is None:
             # The scripts are sorted by frequency, so this looks only at the main one.
             is_unspaced = UNSPACED_SCRIPTS.intersection(self.lexicon.scripts[:1])
-            chosen["pair_units"] = _PAIR_UNITS if is_unspaced else 0
+            chosen["pair_units"] = PAIR_UNITS if is_unspaced else 0
         return chosen
 
     def initialised(self, model: Model) -> Model:

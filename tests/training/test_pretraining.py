@@ -40,6 +40,18 @@ def test_an_epoch_gives_each_head_every_label_at_its_own_word_or_sentence():
     assert sorted(lengths) == [(0, 2)] * 3 + [(1, 5)]
 
 
+def test_beside_a_script_without_spaces_no_other_gets_pair_vectors():
+    settings = LabellingSettings(vectors="none", pair_units=4)
+    mixture = Mixture(settings)
+    mixture.add(SENTENCES)
+    assert mixture.uses_pairs().tolist() == [True, True, True]
+
+    mixture.add([LabelledSentence(["Ada", "在", "北", "京", "唱", "歌"], {"length": "long"})])
+    batch = MixedSet(mixture, settings).batches(4)(0)
+    lengths = (batch["tokens"] >= 0).sum(axis=1)
+    assert dict(zip(lengths, batch["uses_pairs"].ravel(), strict=True)) == {2: 0, 4: 0, 5: 0, 6: 1}
+
+
 def test_pretraining_lowers_the_loss_resumes_and_keeps_only_boundary_heads(tmp_path, monkeypatch):
     corpora = [
         ("ner", SAMPLES / "ner/dev.conll"),

@@ -20,6 +20,7 @@ GERMAN = [
     {"text": f"Anna ist {age} und wohnt nicht mehr bei den Eltern.", "label": [[0, 4, "PER"]]}
     for age in range(20)
 ]
+CHINESE = SAMPLES / "chinese/names-test.jsonl"
 
 
 class PreparedError(Exception):
@@ -75,10 +76,35 @@ def test_a_folder_with_the_encoder_s_name_is_not_taken_unasked(untrained, tmp_pa
     assert untrained(ner_app.train, "ner", NAMES).origin.notices == ()
 
 
-def test_random_weights_are_for_none_other_languages_and_other_word_features(untrained, caplog):
+def test_other_languages_start_from_the_multilingual_encoder(untrained, caplog):
+    encoder = ner_app.load_encoder("multi-encoder")
+    model = untrained(ner_app.train, "ner", GERMAN)
+    assert "Starting from the encoder multi-encoder" in caplog.text
+    np.testing.assert_array_equal(
+        model.weights["forward_1/kernel"], encoder.weights["forward_1/kernel"]
+    )
+    assert model.origin.notices == ()
+    # The new head has seen only German, so the model must go on warning of other text.
+    assert (model.lexicon.scripts, model.lexicon.languages) == (["LATIN"], ["de"])
+
+
+def test_only_a_script_without_spaces_keeps_the_encoder_s_pair_vectors(untrained):
+    pairs = ner_app.load_encoder("multi-encoder").weights["token_pairs/table"]
+    chinese = untrained(ner_app.train, "ner", CHINESE)
+    np.testing.assert_array_equal(chinese.weights["token_pairs/table"], pairs)
+    assert chinese.lexicon.tokenizer.fold(["臺灣"]) == ["台湾"]
+
+    german = untrained(ner_app.train, "ner", GERMAN)
+    assert german.settings.pair_units == 0
+    assert not [name for name in german.weights if "pair" in name]
+
+
+def test_random_weights_are_for_none_other_scripts_and_other_word_features(untrained, caplog):
     plain = untrained(ner_app.train, "ner", NAMES, from_model="none")
     assert (plain.weights, list(plain.lexicon.tables)) == ({}, ["vectors"])
-    assert untrained(ner_app.train, "ner", GERMAN).weights == {}
+    greek = [{"text": f"Η Άννα είναι {age} ετών.", "label": [[2, 6, "PER"]]} for age in range(20)]
+    assert untrained(ner_app.train, "ner", greek).weights == {}
+    assert "multi-encoder has not read this script" in caplog.text
     assert "en-encoder" not in caplog.text
 
     narrow = untrained(ner_app.train, "ner", NAMES, input_units=20)
