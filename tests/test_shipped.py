@@ -73,7 +73,8 @@ def test_models_lists_every_shipped_model_with_the_scores_on_its_card(capsys):
     run("models", "--json")
     listed = {model["name"]: model for model in json.loads(capsys.readouterr().out)}
     folders = {path.parent.name for path in shipped_models().glob("*/manifest.json")}
-    assert listed.keys() == folders - {"en-encoder"}  # An encoder has no labels and no scores.
+    encoders = {"en-encoder", "multi-encoder"}  # An encoder has no labels and no scores.
+    assert listed.keys() == folders - encoders
     for name, model in listed.items():
         card = (shipped_models() / name / "MODEL_CARD.md").read_text("utf-8")
         assert tuple(model["labels"]) == ner_app.load(name).labels and model["licence"] in card

@@ -92,7 +92,7 @@ def train(
         data, dev: Files, folders, datasets, frames or lists of records. With no `dev`, a tenth
             of `data` is set aside.
         from_model: A model or an encoder to start from, or `"none"` for random weights. A tagger
-            of English starts from `en-encoder` by default. A tagger that is given adds the data's
+            starts from a shipped encoder by default. A tagger that is given adds the data's
             labels to its own, and a model of another task lends only its encoder.
         replace_labels: Keep only the data's labels.
         all_labels_marked: The data marks the model's labels too, even those that never occur.

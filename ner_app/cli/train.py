@@ -119,7 +119,7 @@ def _run_options(
         typer.Option(
             "--from",
             metavar="MODEL",
-            help="A model or an encoder to start from, or none. English taggers take en-encoder.",
+            help="A model or an encoder to start from, or none. Taggers take a shipped encoder.",
         ),
     ] = None,
     config: Annotated[
