@@ -189,7 +189,11 @@ class ChatServer:
         """Send one text, and return the body of the response."""
         import openai
 
-        messages: Any = [*prompt.messages, {"role": "user", "content": text}]
+        messages: Any = []
+        for message in [*prompt.messages, {"role": "user", "content": text}]:
+            # A lone surrogate has no UTF-8 form, so it is sent as a question mark.
+            content = message["content"].encode(errors="replace").decode()
+            messages.append({**message, "content": content})
         sampling = self._sampling
         try:
             response = client.chat.completions.with_raw_response.create(

@@ -156,6 +156,7 @@ def test_a_request_has_one_text_a_strict_schema_and_the_descriptions(server, ask
         ("Yaz took Yaz", entities(("Yaz", "WHO"), ("Yaz", "DRUG")), "S-WHO O S-DRUG"),
         ("An aspirin-induced rash", entities(("aspirin", "DRUG")), "O ? O"),
         ("王明吃了药", entities(("王明", "WHO")), "B-WHO E-WHO O O O"),
+        ("Ann \ud800", entities(("Ann", "WHO")), "S-WHO O"),
         ("Fenced in", completion('```json\n{"entities": []}\n```'), "O O"),
     ],
 )
