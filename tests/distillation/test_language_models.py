@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -384,9 +385,9 @@ def test_gold_data_gives_the_labels_the_examples_and_the_dev_set(server, tmp_pat
     moods = ["good", "bad"] * 53
     gold = [{"text": f"Gold: a {mood} day {n}", "label": mood} for n, mood in enumerate(moods)]
     texts = [f"A {mood} day {n}" for n, mood in enumerate(moods)]
-    given = {"teacher": "openai:tiny", "gold": gold, "cache": tmp_path, **QUICK}
+    given = {"teacher": "openai:tiny", "gold": gold, "cache": tmp_path, "units": 16}
     with pytest.warns(NerAppWarning, match="garbled"):
-        student = ner_app.distill("sentiment", texts, **given)
+        student = ner_app.distill("sentiment", texts, epochs=5, batch_size=8, **given)
 
     _, *turns, _ = [message["content"] for message in server.requests[0]["messages"]]
     shown = dict(zip(turns[::2], map(json.loads, turns[1::2]), strict=True))
@@ -400,14 +401,14 @@ def test_gold_data_gives_the_labels_the_examples_and_the_dev_set(server, tmp_pat
     assert student.scores["accuracy"] == 1 and "agreement" not in student.scores
 
     with pytest.warns(NerAppWarning, match="garbled"):
-        ner_app.distill("sentiment", texts, seed=1, **given)
+        ner_app.distill("sentiment", texts, seed=1, epochs=1, **given)
     assert server.texts().count(texts[0]) == 1
 
 
 @pytest.mark.slow
 def test_the_exchange_works_with_a_real_server(ask, tmp_path, monkeypatch):
-    pytest.importorskip("transformers")
-    pytest.importorskip("torch")
+    if not all(map(find_spec, ["transformers", "torch", "accelerate"])):
+        pytest.skip("`transformers serve` needs transformers, torch and accelerate")
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
         address = placeholder.getsockname()
