@@ -1,6 +1,5 @@
 """The `tag` and `classify` commands."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,6 @@ from ner_app.cli.entity_tables import write_counts, write_mentions
 from ner_app.cli.streaming import choose_format, open_job, write_results
 from ner_app.errors import DataError, SettingsError
 from ner_app.formats.contract import ReadOptions
-from ner_app.formats.corpus import NOWHERE
 from ner_app.formats.inputs import InputRow
 from ner_app.formats.outputs import COLUMN_FORMATS
 from ner_app.formats.table import as_list, is_blank
@@ -129,9 +127,8 @@ def tag(
                 "A span classifier labels every span: leave out --min-score and --context."
             )
         with open_job(texts, source, ReadOptions(**reading), output) as job:
-            pipe = partial(_span_results, tagger)
-            blank_row = InputRow("", None, {}, NOWHERE)
-            write_results(replace(job, gives_rows=True), tagger, pipe, output_format, blank_row)
+            span_job = replace(job, input_of=_text_and_spans)
+            write_results(span_job, tagger, tagger.pipe, output_format, blank_input=("", []))
         return
 
     pipe = partial(tagger.pipe, min_score=min_score, context=context)
@@ -185,29 +182,10 @@ def _load(
     return model if name is None else expect(model, command, name=name)
 
 
-def _span_results(classifier: Any, rows: Iterable[Any]) -> Iterator[Any]:
-    """Classify the spans of each row, and name the row whose spans the classifier refuses."""
-    place = None
+def _text_and_spans(row: InputRow) -> tuple[str, object]:
+    """Return what a span classifier needs of a row. A table's cell holds its spans as JSON."""
+    from ner_app.tasks.spans.classifier import checked_input
 
-    def inputs() -> Iterator[tuple[str, object]]:
-        nonlocal place
-        for row in rows:
-            spans = _spans_of(row)
-            # The classifier checks each input before it asks for the next one.
-            place = row.place
-            yield row.text, spans
-            place = None
-
-    try:
-        yield from classifier.pipe(inputs())
-    except DataError as error:
-        if place is None:
-            raise
-        raise DataError(f"{place}: {error}") from None
-
-
-def _spans_of(row: InputRow) -> object:
-    """Return the spans that come with a row. A table's cell holds them as JSON."""
     cells = [row.fields[name] for name in ("spans", "entities") if name in row.fields]
     if not cells and row.text.strip():
         raise DataError(
@@ -215,4 +193,5 @@ def _spans_of(row: InputRow) -> object:
             'as {"text": "Good soup", "spans": [[5, 9]]}, or have it judge the names that a '
             "tagger finds, with --sentiment-model."
         )
-    return [] if not cells or is_blank(cells[0]) else as_list(cells[0])
+    spans = [] if not cells or is_blank(cells[0]) else as_list(cells[0])
+    return checked_input((row.text, spans), f"{row.place}: the text")

@@ -55,7 +55,8 @@ class Job:
     output: Path | None
     is_typed: bool  # Whether somebody types the lines, and waits for each one's answer.
     shows_progress: bool
-    gives_rows: bool = False  # Whether a pipe gets whole rows, as it needs more than their texts.
+    #: Makes the model's input of a row, for a model that needs more than the text.
+    input_of: Callable[[InputRow], Any] | None = None
 
     def results(
         self, pipe: Pipe[R], by_token: bool = True
@@ -86,8 +87,7 @@ class Job:
             return Tokenised(row.text, row.tokens or ()) if has_tokens else row.text
 
         rows_to_pair, rows_for_model = tee(rows)
-        inputs: Iterable[Any] = rows_for_model if self.gives_rows else map(text_of, rows_for_model)
-        return zip(rows_to_pair, pipe(inputs), strict=True)
+        return zip(rows_to_pair, pipe(map(self.input_of or text_of, rows_for_model)), strict=True)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, cast
 from fastapi import HTTPException
 
 from ner_app.display.passages import label_colours
-from ner_app.errors import SettingsError
+from ner_app.errors import DataError, SettingsError
 from ner_app.rules import details
 from ner_app.runtime.labeller import Labeller
 from ner_app.runtime.predictor import Record, Result
@@ -25,6 +25,7 @@ from ner_app.tasks import get_task
 from ner_app.tasks.ner.by_language import TaggersByLanguage
 from ner_app.tasks.ner.findings import Piece
 from ner_app.tasks.ner.redactor import Redactor
+from ner_app.tasks.spans.classifier import checked_input
 from ner_app.text.spans import Offsets
 
 if TYPE_CHECKING:
@@ -126,12 +127,13 @@ class ServedModel:
         if len(spans) != len(request.texts):
             raise HTTPException(422, "`spans` needs one list of [start, end] pairs for each text.")
         # A bad span is refused here, since in the queue it would fail the requests in its batch.
-        inputs = []
-        for number, (text, pairs) in enumerate(zip(request.texts, spans, strict=True)):
-            if not all(0 <= start < end <= len(text) for start, end in pairs):
-                bounds = f"0 <= start < end <= {len(text)}"
-                raise HTTPException(422, f"`spans.{number}` must lie in its text: {bounds}.")
-            inputs.append((text, [(start, end) for start, end in pairs]))
+        try:
+            inputs = [
+                checked_input(text_and_spans, f"Text {number}")
+                for number, text_and_spans in enumerate(zip(request.texts, spans, strict=True))
+            ]
+        except DataError as error:
+            raise HTTPException(422, str(error)) from None
         # A record repeats each span's text, so long spans could make a reply without bound.
         covered = sum(end - start for _, offsets in inputs for start, end in offsets)
         if covered > limits.BODY_BYTES:

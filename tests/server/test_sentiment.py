@@ -33,7 +33,7 @@ def test_a_span_classifier_labels_given_spans_and_judges_a_taggers(served):
     ("body", "status", "cause"),
     [
         ({"spans": []}, 422, "for each text"),
-        ({"spans": [[[0, 99]]]}, 422, "must lie in its text"),
+        ({"spans": [[[0, 99]]]}, 422, "no span of it"),
         ({"spans": [[[0]]]}, 422, "spans.0.0"),
         ({"spans": [[[0, 33]] * 70_000]}, 422, "send fewer"),
         ({"spans": [[]], "sentiment": True}, 422, "tagger of entities"),
