@@ -64,16 +64,27 @@ class EnglishCheck:
         if english_count >= 5 and 3 * english_count > 2 * len(chunks):
             return True
 
-        evidence = sum(WEIGHTS[kind] for kind in self.kinds_in(text))
-        if evidence >= FOREIGN_FROM:
-            return False
-        # French shares so many words with English that they can outweigh its function words.
-        if self.has_foreign_function_words(text):
+        kinds = self.kinds_in(text)
+        evidence = _evidence(kinds)
+        if evidence >= FOREIGN_FROM or self._has_foreign_grammar(text, kinds):
             return False
         return True if evidence <= WEIGHTS["English function word"] else None
 
-    def has_foreign_function_words(self, text: str) -> bool:
-        """Say whether the text's function words alone show that it is in another language."""
+    def is_foreign_together(self, sentences: Iterable[str]) -> bool:
+        """Say whether doubtful sentences add up to another language.
+
+        Any long list has unknown words, so spelling is not enough without function words.
+        """
+        text = " ".join(sentences)
+        return self._has_foreign_grammar(text, self.kinds_in(text))
+
+    def _has_foreign_grammar(self, text: str, kinds: list[str]) -> bool:
+        # Where no word is English, a foreign function word needs only a little support.
+        has_english = "English word" in kinds or "English function word" in kinds
+        is_supported = len(kinds) >= 3 and _evidence(kinds) > WEIGHTS["foreign function word"]
+        if "foreign function word" in kinds and is_supported and not has_english:
+            return True
+        # French shares so many words with English that they can outweigh its function words.
         return bool(self._language_check.other_languages(text))
 
     def kinds_in(self, text: str) -> list[str]:
@@ -111,3 +122,7 @@ class EnglishCheck:
         padded = f" {word} "
         trigrams = (padded[start : start + 3] for start in range(len(word)))
         return all(map(self._is_english_trigram, trigrams))
+
+
+def _evidence(kinds: list[str]) -> float:
+    return sum(WEIGHTS[kind] for kind in kinds)

@@ -124,9 +124,7 @@ class Router:
             lengths[verdict] += len(sentence)
         is_mostly_english = lengths[True] >= lengths[False]
         if len(sentences) > 1 and not (lengths[True] or lengths[False]):
-            # Each line of a list of names opens with an unknown word, so only function words count.
-            whole = " ".join(sentences)
-            is_mostly_english = not self._english_check.has_foreign_function_words(whole)
+            is_mostly_english = not self._english_check.is_foreign_together(sentences)
 
         are_english = [is_mostly_english if verdict is None else verdict for verdict in verdicts]
         return [self.default if is_english else self.general for is_english in are_english]

@@ -44,6 +44,8 @@ def models_of(router, text):
         "Mark Rutte sprak gisteren met studenten uit Den Haag.",
         "Sanna Marin vieraili eilen Turussa ja tapasi opiskelijoita.",
         "DIE LIEFERUNG KAM ZU SPÄT UND WAR NICHT GANZ",
+        "Mark Rutte sprak gisteren in Den Haag.",
+        "Bitte schicken Sie das Paket an Jürgen Achterberg. Im Jahr 2019 wurden Häuser gebaut.",
         "Ich bin Anna. Wir sind da.",
     ],
 )
