@@ -26,6 +26,7 @@ WEIGHTS = {
 #: A sentence is foreign if its weights add up to this, which takes two words at the very least.
 FOREIGN_FROM = 5.0
 
+_FOREIGN_SIGNS = frozenset(["doubtful function word", "foreign function word", "accent"])
 _CACHED_WORDS = 1 << 16
 _NO_WORD = re.compile(
     r"""
@@ -68,7 +69,9 @@ class EnglishCheck:
         evidence = _evidence(kinds)
         if evidence >= FOREIGN_FROM or self._has_foreign_grammar(text, kinds):
             return False
-        return True if evidence <= WEIGHTS["English function word"] else None
+        is_clear = evidence <= WEIGHTS["English function word"]
+        is_uncontested = _has_english(kinds) and _FOREIGN_SIGNS.isdisjoint(kinds)
+        return True if is_clear or is_uncontested else None
 
     def is_foreign_together(self, sentences: Iterable[str]) -> bool:
         """Say whether doubtful sentences add up to another language.
@@ -80,9 +83,8 @@ class EnglishCheck:
 
     def _has_foreign_grammar(self, text: str, kinds: list[str]) -> bool:
         # Where no word is English, a foreign function word needs only a little support.
-        has_english = "English word" in kinds or "English function word" in kinds
         is_supported = len(kinds) >= 3 and _evidence(kinds) > WEIGHTS["foreign function word"]
-        if "foreign function word" in kinds and is_supported and not has_english:
+        if "foreign function word" in kinds and is_supported and not _has_english(kinds):
             return True
         # French shares so many words with English that they can outweigh its function words.
         return bool(self._language_check.other_languages(text))
@@ -90,7 +92,8 @@ class EnglishCheck:
     def kinds_in(self, text: str) -> list[str]:
         """Return the kind of each distinct word that is evidence."""
         text = _NO_WORD.sub(" ", text)
-        kinds = [self._cached_kind(word) for word in dict.fromkeys(plain_words(text))]
+        words = dict.fromkeys(plain_words(text))
+        kinds = [self._cached_kind(word) for word in words]
         # The first word's capital proves nothing, but before another one it is a name: Mark Rutte.
         opens_with_name = all(word.istitle() for word in text.split(maxsplit=2)[:2])
         if kinds and opens_with_name and "function" not in kinds[0]:
@@ -98,6 +101,13 @@ class EnglishCheck:
         if text.isupper():
             # Among capitals a name looks like any other word, so spelling is no evidence.
             return [kind for kind in kinds if not kind.endswith("spelling")]
+
+        # A function word between capitals was left out as part of a name, such as "Maria das
+        # Dores". Among unknown words it is more likely to stand before a German noun.
+        unknown_count = sum(kind.endswith("spelling") or kind == "accent" for kind in kinds)
+        if unknown_count >= 2 and not _has_english(kinds):
+            left_out = self._foreign_function_words.intersection(text.split()) - words.keys()
+            kinds += map(self._cached_kind, sorted(left_out))
         return kinds
 
     def kind_of(self, word: str) -> str:
@@ -126,3 +136,7 @@ class EnglishCheck:
 
 def _evidence(kinds: list[str]) -> float:
     return sum(WEIGHTS[kind] for kind in kinds)
+
+
+def _has_english(kinds: list[str]) -> bool:
+    return "English word" in kinds or "English function word" in kinds

@@ -59,6 +59,7 @@ def test_other_languages_go_to_the_multilingual_tagger(taggers, text):
         "Oslo",
         "Zoë emailed Björn",
         "Great café!",
+        "Maria das Dores emailed Ludwig van der Rohe",
         "José García, São Paulo",
         "Charles de Gaulle, Oscar de la Renta, Ludwig van der Rohe",
         "ping oluwaseun adeyemi asap",
@@ -99,6 +100,8 @@ def test_a_script_goes_to_whichever_model_learns_it(taggers):
 def test_a_doubtful_sentence_follows_the_greater_part_of_its_text(taggers):
     heading = "Anna Schmidt\n\n"
     assert models_of(taggers.router, heading + GERMAN) == ["multi-ner"]
+    headline = "Toyota soars while Nissan slumps. "
+    assert models_of(taggers.router, headline + GERMAN) == ["en-ner", "multi-ner"]
     mostly_english = f"{heading}{GERMAN} {ENGLISH} {ENGLISH}"
     assert models_of(taggers.router, mostly_english) == ["en-ner", "multi-ner", "en-ner"]
 
