@@ -14,12 +14,13 @@ from statistics import mean
 from measuring import COMMAND, measured, wikipedia_paragraphs
 
 RUNS = 3
-PARAGRAPHS = 2000
+HEADLINES = 6000
+PARAGRAPHS = 1200
 
 
 def texts_by_title(corpora):
     with (corpora / "sentfin/train.csv").open(encoding="utf-8", newline="") as file:
-        headlines = [row["Title"] for row in csv.DictReader(file)]
+        headlines = [row["Title"] for row in csv.DictReader(file)][:HEADLINES]
     return {
         "SEntFiN's headlines": headlines,
         "Wikipedia": wikipedia_paragraphs(corpora, PARAGRAPHS),
