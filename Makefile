@@ -45,7 +45,7 @@ test: lint
 # The tests in Firefox need it and geckodriver on the path, and skip without them.
 test-slow: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[teachers,spark]' \
-		label-studio-sdk schemathesis selenium spacy uv
+		accelerate label-studio-sdk schemathesis selenium spacy uv
 	$(BIN)/pytest -m slow
 	$(MAKE) demo
 
