@@ -7,7 +7,7 @@ server's `Retry-After` says. Each reply goes to disk as it arrives, so none is p
 import json
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
@@ -139,7 +139,7 @@ class ChatServer:
 
     def ask(
         self, prompt: Prompt, texts: Sequence[str], replies: Replies
-    ) -> Iterator[Reply | Failure]:
+    ) -> Generator[Reply | Failure, None, None]:
         """Yield the outcome for each text in order, and send only those that `replies` lacks."""
         # Unlike an executor's threads, this pool's do not make Ctrl-C wait for a slow server.
         with self._client() as client, ThreadPool(self._requests) as pool:

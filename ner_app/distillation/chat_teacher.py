@@ -287,7 +287,7 @@ def _prompt_examples(options: TeacherOptions) -> list:
     # Keys are hashes, so this order is random.
     candidates = [by_key[key] for key in sorted(by_key)]
 
-    chosen = []
+    chosen: list = []
     others = []
     shown_labels: set[str] = set()
     for example in candidates:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from ner_app.distillation.chat_teacher import Question
 from ner_app.distillation.passages import Passage
 from ner_app.distillation.soft_labels import SoftLabels, Teach, cut_long_runs
 from ner_app.distillation.subwords import SubwordReader
@@ -35,7 +36,7 @@ class SoftClasses(SoftLabels):
     hugging_face_problem = "single_label_classification"
     spacy_attribute = "doc.cats"
     score_name = "accuracy"
-    question: ClassVar = ClassQuestion
+    question: ClassVar[type[Question]] = ClassQuestion
 
     def check_without_gold(self, settings: Any) -> None:
         if settings.word_pairs:
@@ -88,7 +89,7 @@ class SoftLabelSets(SoftClasses):
 
     hugging_face_problem = "multi_label_classification"
     score_name = "f1"
-    question: ClassVar = ClassSetQuestion
+    question = ClassSetQuestion
     # The teachers give a text the classes whose probabilities reach these.
     _thresholds: np.ndarray | float = EVEN_ODDS
 
