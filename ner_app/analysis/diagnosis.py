@@ -43,6 +43,9 @@ class CellView:
     memory_norms: np.ndarray | None  # ‖∂c_t/∂c_k‖, for an LSTM
     bound: np.ndarray | None  # (βW βh)^(t−k), for the plain cell
     spectral_radius: float | None
+    # These are `[tokens, units]`, like the gates. An older pickle has neither.
+    states: np.ndarray | None = None  # h, after each token
+    memories: np.ndarray | None = None  # c, for an LSTM
 
     @property
     def verdict(self) -> str:
@@ -223,6 +226,7 @@ def _cell_record(cell: CellView) -> Record:
     record = {
         name: value.tolist() if isinstance(value, np.ndarray) else value
         for name, value in vars(cell).items()
+        if name not in ("states", "memories")  # A mean over their units would say nothing.
     }
     record["gates"] = {name: gate.mean(axis=1).tolist() for name, gate in cell.gates.items()}
     record["verdict"] = cell.verdict

@@ -142,11 +142,13 @@ def _cell_view(trace: Trace, tokens: list[str]) -> CellView:
         bound = max_growth_per_step ** np.arange(len(state_norms))
         spectral_radius = float(np.abs(np.linalg.eigvals(matrix)).max())
 
-    gates = {
-        name: values[::-1] if trace.is_backward else values
-        for name, values in trace.gates.items()
-        if name != "candidate"
-    }
+    def in_text_order(values: np.ndarray) -> np.ndarray:
+        return values[::-1] if trace.is_backward else values
+
+    def state_part(index: int) -> np.ndarray:
+        return in_text_order(np.concatenate([state[index] for state in trace.states[1:]]))
+
+    gates = {name: in_text_order(gate) for name, gate in trace.gates.items() if name != "candidate"}
     return CellView(
         name=_cell_name(trace, tokens),
         tokens=tokens,
@@ -155,6 +157,8 @@ def _cell_view(trace: Trace, tokens: list[str]) -> CellView:
         memory_norms=np.array(memory_norms) if has_memory else None,
         bound=bound,
         spectral_radius=spectral_radius,
+        states=state_part(0),
+        memories=state_part(1) if has_memory else None,
     )
 
 

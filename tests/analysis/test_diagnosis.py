@@ -41,7 +41,7 @@ def test_the_plain_cell_never_passes_its_bound(activation, tmp_path):
         assert view.spectral_radius == pytest.approx(np.abs(power).max() ** (1 / 200), rel=0.02)
 
 
-def test_gates_are_those_of_the_stack_in_the_order_of_the_text(tmp_path):
+def test_gates_and_states_are_those_of_the_stack_in_the_order_of_the_text(tmp_path):
     import keras
 
     model = loaded("ner", tmp_path, cell="lstm")
@@ -51,6 +51,13 @@ def test_gates_are_those_of_the_stack_in_the_order_of_the_text(tmp_path):
     view = ner_app.diagnose(model, TEXT).cells[-1]
     assert list(view.gates) == ["input", "forget", "output"]
     np.testing.assert_allclose(view.gates["forget"], expected["forget"][0], atol=1e-5)
+    np.testing.assert_allclose(
+        view.states, expected["output"][0] * np.tanh(view.memories), atol=1e-5
+    )
+    # This cell reads backwards, so the memory before a token is that of the next one in the text.
+    written = expected["input"][0] * expected["candidate"][0]
+    kept = view.gates["forget"][:-1] * view.memories[1:]
+    np.testing.assert_allclose(view.memories[:-1], kept + written[:-1], atol=1e-5)
     with pytest.raises(DataError, match="2 to 200"):
         ner_app.diagnose(model, "one")
 
