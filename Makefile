@@ -3,12 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEMO := runs/demo
+NOTEBOOKS ?= notebooks/*.ipynb
 # For code that imports TensorFlow itself, which otherwise opens with a screen of notices.
 QUIET := TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=0
 # The tests' matrices are tiny, so more threads would only spin on the other worker's core.
 ONE_THREAD := TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo install lint test test-slow notebooks lock
+.PHONY: demo install lint test test-slow lessons notebooks lock
 
 demo: $(INSTALLED)
 	$(BIN)/ner-app tag \
@@ -49,9 +50,13 @@ test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow
 	$(MAKE) demo
 
+# Opens the notebooks in JupyterLab. On a server, try `make lessons JUPYTER_FLAGS=--no-browser`.
+lessons: $(INSTALLED) $(BIN)/jupyter-lab
+	$(QUIET) $(BIN)/jupyter-lab $(JUPYTER_FLAGS) notebooks
+
 # Runs each notebook again, and saves it with its outputs.
 notebooks: $(INSTALLED)
-	$(QUIET) PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace notebooks/*.ipynb
+	$(QUIET) PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace $(NOTEBOOKS)
 
 # Keeps the pins that still fit pyproject.toml; `make lock LOCK_FLAGS=--upgrade` renews them all.
 lock: | $(BIN)/python
@@ -61,6 +66,9 @@ lock: | $(BIN)/python
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(BIN)/jupyter-lab: | $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock jupyterlab
 
 $(INSTALLED): requirements.lock pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -r requirements.lock -e .
