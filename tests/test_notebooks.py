@@ -101,5 +101,6 @@ def test_gated_cells_remember_cat_or_cats_and_the_plain_cell_s_gradient_fades(tm
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_saved_outputs_hold_no_machine_path(path):
-    content = re.sub(r"base64,[\w+/=]+", "", path.read_text(encoding="utf-8"))
+    pictures = r'(base64,|"image/png": ")[\w+/=]+'
+    content = re.sub(pictures, "", path.read_text(encoding="utf-8"))
     assert not re.findall(r"(?<![\w.</])/\w+/[\w./-]+", content)
