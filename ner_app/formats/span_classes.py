@@ -152,7 +152,7 @@ def _read_span_rows(table: Table) -> Table:
 
         text = as_text(text_of(row), place)
         document = document_of(row)
-        empty_record = {"text": text, "spans": [], "document_id": document}
+        empty_record: dict[str, Cell] = {"text": text, "spans": [], "document_id": document}
         _, record = records.setdefault((text, document), (number, empty_record))
         record["spans"].append(span)
 
