@@ -73,7 +73,8 @@ _NAMES_OF_FIELDS = {
     "recipient employee student teacher doctor physician nurse speaker reporter guardian spouse "
     "mother father person applicant candidate cardholder holder nextofkin createdby modifiedby "
     "updatedby approvedby signedby attendee participant guest tenant payee beneficiary reviewer "
-    "interviewer interviewee respondent first last given family kunde",
+    "interviewer interviewee respondent first last given family kunde kin staff guarantor "
+    "landlord carer caregiver donor volunteer trainee supervisor",
     _USER_NAME: "username login loginname logname screenname handle nick accountname "
     "samaccountname ruser benutzername 用户名",
     _USER: "user usr benutzer usuario utilisateur",
@@ -96,7 +97,7 @@ _NAMES_OF_FIELDS = {
     ): "account acct "
     "accountnumber bankaccount routing sortcode mrn medicalrecord recordnumber recordno policy "
     "patientnumber patientno membernumber membershipnumber customernumber customerno insurance "
-    "insuranceid konto kontonummer kundennummer 账号",
+    "insuranceid ac bankac konto kontonummer kundennummer 账号",
     Field("IBAN", r"\d"): "iban",
     Field("CARD", r"(?:\D*\d){3}"): "card cardnumber creditcard cc ccnum pan cvv cvc 卡号",
     Field("IP", r"\d[.:]"): "ip ipaddress ipaddr macaddress",
