@@ -41,7 +41,6 @@ from ner_app.redaction.progress import progress_bars
 from ner_app.rules.matchers import Match, coverage
 from ner_app.system import expand_path, note_input, refuse_input
 from ner_app.tasks.ner.findings import Piece
-from ner_app.tasks.ner.name_finder import MIN_SCORE
 from ner_app.tasks.ner.redacted import Mapping, Redacted
 from ner_app.text.spans import cut_tokens
 from ner_app.text.tokenizer import Tokenizer
@@ -95,8 +94,13 @@ def redact(
         ),
     ] = None,
     min_score: Annotated[
-        float, typer.Option(metavar="X", help="Remove a word at least this likely to be a name.")
-    ] = MIN_SCORE,
+        float | None,
+        typer.Option(
+            metavar="X",
+            help="Remove a word at least this likely to be a name. The default is 0.2 for English "
+            "prose, and lower for posts and other languages.",
+        ),
+    ] = None,
     threads: predict.Threads = None,
     int8: predict.Int8 = False,
     **reading: Any,

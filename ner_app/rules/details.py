@@ -61,7 +61,7 @@ _BEFORE_BIRTH_DATE = r"(?:(?!(?<=[a-z]{3})\. |\b(?:died|until|since|moved|he|she
 # 1234".
 _FILLER = (
     r"(?:[\s:=#.,\"'(-]|是|为|(?i:number|num|no|nr|id|code|is|was|it's|ending|ends|in|with|reads|as"
-    r"|the|my|new|on file|last (?:four|4)|digits|are)(?![A-Za-z])){0,16}+"
+    r"|the|my|new|on file|last (?:four|4)|digits|are|ist|lautet|est|es)(?![A-Za-z])){0,16}+"
 )
 #: This matches a reference number, such as "12345678", "AB-1234-X9" or "QQ 12 34 56 C".
 CODE = (
@@ -72,6 +72,7 @@ _NUMBER_WORD = r"(?:'s)?[ _-]?(?:number|num|no|nr|id|#|ref(?:erence)?)"
 _ACCOUNT_WORDS = (
     r"account|acct|a/c|routing|sort code|bsb|mrn|medical record|medicare|medicaid|policy|insurance"
     r"|konto(?:nummer)?|kundennummer|compte|cuenta|conta|rekening(?:nummer)?"
+    r"|n[uú]m[eé]ro (?:de )?cliente?|klantnummer"
     rf"|(?:acc|record|chart|patient|hospital|member(?:ship)?|customer|client|employee|staff|student"
     rf"|subscriber|claim|case|loan|payroll|badge|health(?: plan)?|prescription){_NUMBER_WORD}"
 )
@@ -277,7 +278,7 @@ _GROUPS = {
     ],
     # =?utf-8?b?Wm/Dqw==?=, from the header of a mail that was pasted as text
     r"=\?": [Detector(UNREAD, r"=\?[\w-]{1,30}\?[BbQq]\?[^?\s]{1,200}\?=")],
-    r"user|log|account|benutzer| for |uid|sudo|cron|/home/|~| - ": [
+    r"user|log|account|benutzer| for |uid|sudo|cron|imap|pop3|lmtp|lda\(|group '|/home/|~| - ": [
         # my username is kjlee, invalid user kjlee
         Detector(
             "USER",
@@ -304,6 +305,10 @@ _GROUPS = {
         Detector("USER", rf"\]: \((?P<detail>{USER_NAME})\) [A-Z]{{3}}"),
         # sudo: kjlee : TTY=pts/0
         Detector("USER", rf"\bsudo(?:\[\d+\])?:\s(?P<detail>{USER_NAME}) :"),
+        # imap(kjlee): Logged out
+        Detector("USER", rf"\b(?:imap|pop3|lmtp|lda)\((?P<detail>{USER_NAME})\)"),
+        # usermod[81]: add 'kjlee' to group 'docker'
+        Detector("USER", rf" '(?P<detail>{USER_NAME})' (?:to|from) (?:shadow )?group '"),
         # /home/kjlee
         Detector("USER", rf"(?:/home/|/Users/|\\Users\\|/~)(?P<detail>{USER_NAME})", _is_user),
         # A web server's access log has the user's name before the time.
@@ -390,6 +395,20 @@ _MAX_DIGIT_GROUPS = 6
 _CARD_GROUPS = ([4, 4, 4, 4], [4, 6, 5], [4, 6, 4], [16], [15])
 _NORTH_AMERICAN_GROUPS = ([3, 3, 4], [10], [3, 7], [1, 3, 3, 4], [11])
 _LEADING_ZERO_REGIONS = ("GB", "FR", "AU", "NL", "IT", "CH", "JP", "IN", "DE")
+
+# Where a tagger's find has no telling form, one of these words must stand this close to it.
+_TAGGER_CUE_REACH = 80
+_HOME_CUE = re.compile(
+    r"(?i)\b(?:liv|resid|home|house|flat|apartment|addr|mov|stay|grew|corner|junction|intersection"
+    r"|sen[dt]|deliver|ship|tenant)"
+)
+_SECRET_CUE = re.compile(
+    r"(?i)pass|pw|secret|cred|combination|unlock|(?:log|sign).?in|(?:pin|code|key|token|otp)\b"
+)
+_BIRTH_WORD = re.compile(r"(?i)born|birth|\bb-?day|\bd\.?o\.?b\b|\bb\.|\bturn|\) was\b")
+_DAY_AND_MONTH = (
+    rf"{_DAY} (?:January|February|March|April|May|June|July|August|(?:Sept|Nov|Dec)ember|October)\b"
+)
 
 
 def find_details(text: str, labels: Collection[str]) -> list[Match]:
@@ -505,6 +524,33 @@ def _is_non_personal_number(text: str, match: Match) -> bool:
         return cue[0].lower().startswith(("v", "build", "release", "firmware"))
     # "Caller ID" ends in the cue "id", but a telephone number follows it.
     return "caller" not in text[max(0, cue.start() - 8) : cue.start()].lower()
+
+
+def is_plausible(text: str, match: Match) -> bool:
+    """Tell whether what a tagger found has the form that its label needs."""
+    detail = text[match.start : match.end]
+    before = text[max(0, match.start - _TAGGER_CUE_REACH) : match.start]
+    after = text[match.end : match.end + _TAGGER_CUE_REACH]
+    has_letters = detail.lower() != detail.upper()
+    if match.label == "USER":
+        return len(detail) >= 3 and _is_user(detail)
+    if len(detail) < 4:
+        return False
+    if match.label == "ADDRESS":
+        # A place with no number, such as Wall Street, is personal only as somebody's home.
+        is_home = _has_digits(1, detail) or _HOME_CUE.search(before)
+        return bool(is_home) and not re.match(_DAY_AND_MONTH, detail)
+    if match.label == "SECRET":
+        is_word_with_digits = _has_digits(1, detail) and has_letters and " " not in detail
+        return is_word_with_digits or bool(_SECRET_CUE.search(f"{before} {after}"))
+    if match.label == "BIRTH_DATE":
+        return bool(_BIRTH_WORD.search(f"{before} {after}"))
+    if match.label == "PHONE" and not _has_digits(6, detail):
+        return False
+    if _DATE_OR_TIME.fullmatch(detail) or _is_non_personal_number(text, match):
+        return False
+    # A number plate or a British postcode may have few digits, but then it has letters.
+    return _is_reference(detail) or (has_letters and len(detail) >= 5 and _has_digits(1, detail))
 
 
 def _users_in_logs(text: str) -> Iterator[Match]:

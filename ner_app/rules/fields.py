@@ -313,6 +313,16 @@ def no_person_spans(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in _NO_PERSON.finditer(text)]
 
 
+def is_month_in_date(text: str, name: Match) -> bool:
+    """Tell whether a name such as May stands beside a day or a year, and so is a month here."""
+    if text[name.start : name.end] not in ("Jan", "April", "May", "June", "August"):
+        return False
+    follows_day = re.search(r"\d(?:st|nd|rd|th)? $", text[max(0, name.start - 4) : name.start])
+    return bool(
+        follows_day or re.match(r" (?:\d\d?|\d{4})(?:\b|[a-z])", text[name.end : name.end + 6])
+    )
+
+
 def completed_names(text: str, names: Sequence[Match]) -> list[Match]:
     """Return longer matches for the names that continue with a nickname or a lower-case surname.
 

@@ -227,11 +227,11 @@ def test_several_columns_are_each_redacted_as_one_text(capsys):
 def test_each_language_gets_its_own_tagger_when_it_is_needed(loaded_names):
     redactor = make_redactor()
     assert redactor("Amina Yusuf is away today.").text == "[PER] is away today."
-    assert loaded_names == ["en-ner"]
-    assert redactor("请把合同寄给王小明。").text.endswith("寄给[PER]。")
+    assert loaded_names == ["en-details", "en-ner"]
+    assert redactor("请把合同寄给王小明。").text.endswith("给[PER]。")
     german = redactor("Gestern hat die Ministerin mit Angela Merkel über die Zukunft gesprochen.")
     assert german.text == "Gestern hat die Ministerin mit [PER] über die Zukunft gesprochen."
-    assert loaded_names == ["en-ner", "zh-ner", "multi-ner"]
+    assert loaded_names == ["en-details", "en-ner", "zh-ner", "multi-ner"]
 
 
 def test_the_taggers_that_load_gives_redact_each_sentence_in_its_language():

@@ -65,6 +65,7 @@ DETAILS = {
         "Invalid user «oracle» from x\nFailed password for «kjlee» from 999.1.1.1 port 22",
         "Mar  3 10:00:01 host su: session opened for user «cyrus» by «news»(uid=0)",
         "Failed password for invalid user «test9» today",
+        "dovecot: imap(«kjlee»): Logged out\nusermod[81]: add '«nancy»' to group 'docker'",
         "logname= uid=0 ruser= user=«kjlee»",
         'x - «kjlee» [10/Oct/2000:13:55:36 -0700] "GET /"',
         "my username is «kj_lee», see /home/«kjlee»/a and C:\\Users\\«nancy»\\b",
@@ -134,6 +135,8 @@ def test_look_alikes_stay(text):
         ("customer_id", "", "2025550143", None),
         ("PIN code", "", "4821", "SECRET"),
         ("token", "", "the", None),
+        ("Kin", "", "Will", "PER"),
+        ("Bank a/c", "", "31926819", "ACCOUNT"),
     ],
 )
 def test_a_field_speaks_for_its_value(name, parent, value, label):

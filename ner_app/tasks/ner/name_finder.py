@@ -7,6 +7,8 @@ the Chinese tagger.
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +25,15 @@ from ner_app.text.scripts import script_of
 from ner_app.text.spans import Span
 from ner_app.text.tokenizer import Tokens
 
-#: A word is redacted if its probability of being part of a name is at least this. A miss costs more
-#: than a false alarm, so this is the lowest threshold that redacts no more harmless text than
-#: Presidio does on the dev sets of `benchmarks/redaction.py`.
-MIN_SCORE = 0.2
+# A word is redacted if its probability of being part of a name is at least this. A miss costs more
+# than a false alarm, so this is the lowest threshold that redacts no more harmless text than
+# Presidio does on the dev sets of `benchmarks/redaction.py`.
+_MIN_SCORE = 0.2
+# These shipped taggers are less sure of names. Each has the lowest threshold that loses under 2.5%
+# of the harmless text on its dev set.
+_MIN_SCORE_BY_TAGGER = {"multi-ner": 0.05, "zh-ner": 0.01}
+# In a post on a social network, capitals and grammar say little. This loses under 4% of dev tweets.
+_MIN_SCORE_IN_POST = 0.03
 # If each word of a name has at least this probability, the name is redacted throughout its
 # document. A name in lower case needs the higher value. Any less probable name is "doubtful".
 _CONFIDENT_PROBABILITY = 0.5
@@ -40,13 +47,17 @@ _NON_LATIN_CHARACTER = re.compile(r"[^\W\x00-\u02ff\u1e00-\u1eff]")
 _LETTER = re.compile(r"[^\W\d_]")
 _LINE = re.compile(r".+")
 _NOT_A_LINE_BREAK = re.compile(r".")
+# A post is a short line with a handle or a hashtag. A colour such as #ffeedd is no hashtag.
+_POST = re.compile(
+    r"(?m)^(?=.{0,400}$).*?(?<![^\s(\"“.])(?:@ ?|#(?![A-Fa-f\d]{3,8}\b))[A-Za-z_]\w\w.*"
+)
 
 
 class _TaggerJob(NamedTuple):
     """One text for a tagger to read, and the findings to which its names are added."""
 
     text: str
-    min_score: float
+    reading: str  # This is the `reading` of its piece.
     findings: Findings
 
 
@@ -59,7 +70,7 @@ class NameFinder:
         self.tokenizer = taggers.tokenizer
         self._taggers = taggers
         self._types = types
-        self._min_score = min_score or MIN_SCORE
+        self._min_score = min_score
         self._frequent_words: dict[Tagger, frozenset[str]] = {}
 
     def add_warnings(self, results: Sequence[Redacted]) -> None:
@@ -83,12 +94,7 @@ class NameFinder:
                 continue
             if piece.reading != "prose":
                 text = text.translate(JOINERS_TO_SPACES)
-            min_scores = {
-                "prose": self._min_score,
-                "title": max(self._min_score, _CONFIDENT_PROBABILITY),
-            }
-            # No word reaches an infinite threshold, so code and identifiers yield no new names.
-            jobs.append(_TaggerJob(text, min_scores.get(piece.reading, np.inf), findings))
+            jobs.append(_TaggerJob(text, piece.reading, findings))
 
         jobs_by_tagger: dict[Tagger, list[_TaggerJob]] = {}
         all_unread = []
@@ -111,7 +117,16 @@ class NameFinder:
     def _parts(self, texts: list[str]) -> list[list[Span]]:
         """Cut each text into parts of one language, each labelled with its tagger's name."""
         if isinstance(self._taggers, TaggersByLanguage):
-            return self._taggers.router.parts(texts)
+            # The parts decide only who reads Latin letters, so the other letters must not count.
+            latin = [
+                text if text.isascii() else _NON_LATIN_CHARACTER.sub(" ", text) for text in texts
+            ]
+            all_parts = self._taggers.router.parts(latin)
+            # A text with no token left has no parts.
+            return [
+                parts or [Span(0, len(text), "")]
+                for text, parts in zip(texts, all_parts, strict=True)
+            ]
         return [[Span(0, len(text), "")] for text in texts]
 
     def _tagger_for(self, script: str, part: Span) -> Tagger | None:
@@ -188,9 +203,7 @@ class NameFinder:
         marginals = by_label_and_part(tagger.marginals(tokens))
         marginals = marginals[:, [tagger.labels.index(label) for label in labels]]
         name_probabilities = marginals.sum(axis=(1, 2))
-        min_scores = np.array([job.min_score for job in jobs])
-        # `tokens.text` has the index of each word's text, which is also that of its job.
-        is_probable = name_probabilities >= min_scores[tokens.text]
+        is_probable = name_probabilities >= self._min_scores(tagger, jobs, tokens)
         self._add_everyday_words(tagger, tokens, name_probabilities, jobs)
 
         # A word inside another detail, such as an e-mail address, is no name of its own.
@@ -214,6 +227,30 @@ class NameFinder:
             )
             if probability < threshold:
                 findings.doubtful.add(match)
+
+    def _min_scores(self, tagger: Tagger, jobs: list[_TaggerJob], tokens: Tokens) -> np.ndarray:
+        """Return the probability that each word needs to be redacted, as `[words]`."""
+        usual = self._min_score or _MIN_SCORE_BY_TAGGER.get(Path(tagger.source).name, _MIN_SCORE)
+        by_reading = {"prose": usual, "title": max(usual, _CONFIDENT_PROBABILITY)}
+        # No word reaches an infinite threshold, so code and identifiers yield no new names.
+        by_job = np.array([by_reading.get(job.reading, np.inf) for job in jobs])
+        # `tokens.text` has the index of each word's text, which is also that of its job.
+        min_scores = by_job[tokens.text]
+        if self._min_score:
+            return min_scores
+
+        # A sentence's first word has its capital anyway, which misleads a tagger that is unsure.
+        for word in tokens.opens_sentence.nonzero()[0].tolist():
+            if tokens.words[word].istitle():
+                min_scores[word] = max(min_scores[word], _MIN_SCORE)
+
+        first_words = tokens.text.searchsorted(range(len(jobs) + 1))
+        for job, (first, end) in zip(jobs, pairwise(first_words), strict=True):
+            if job.reading == "prose" and ("@" in job.text or "#" in job.text):
+                for post in _POST.finditer(job.text):
+                    low, high = first + tokens.starts[first:end].searchsorted(post.span())
+                    min_scores[low:high] = min(usual, _MIN_SCORE_IN_POST)
+        return min_scores
 
     def _add_everyday_words(
         self,

@@ -1,8 +1,9 @@
 """Chooses what to remove from texts, and replaces it.
 
-Detectors and users' rules find what patterns can find, and a tagger's CRF marginals find names. A
-"detail" is any piece of personal information, such as a name or a phone number. A document is read
-twice: the first pass learns its details, and the second replaces every mention of them.
+A "detail" is any piece of personal information, such as a name or a phone number. Detectors and
+users' rules find what patterns can find, `detail_finder` adds what only context gives away, and
+`name_finder` adds names. A document is read twice: the first pass learns its details, and the
+second replaces every mention of them.
 """
 
 from bisect import bisect_left
@@ -25,6 +26,7 @@ from ner_app.rules.normalising import NormalisedText, plain_spelling
 from ner_app.runtime.texts import Text, Types, checked_sentence, chosen_labels, chunks
 from ner_app.system import expand_path
 from ner_app.tasks.ner.by_language import TaggersByLanguage
+from ner_app.tasks.ner.detail_finder import DetailFinder
 from ner_app.tasks.ner.findings import JOINERS_TO_SPACES, Findings, Piece
 from ner_app.tasks.ner.name_finder import NameFinder
 from ner_app.tasks.ner.redacted import STYLES, Placeholders, Redacted, extending_mapping, hash_key
@@ -106,6 +108,7 @@ class Redactor:
             self.types.add(UNREAD)  # What cannot be read may be a name.
         if keep_types:
             self.types -= _labels_named("--keep-types", keep_types, self.labels)
+        self._details = DetailFinder(taggers, self.types) if taggers else None
         self._names = NameFinder(taggers, self.types, min_score) if taggers else None
 
     def __call__(self, text: Text) -> Redacted:
@@ -154,12 +157,14 @@ class Redactor:
         texts = [text.text for text in normalised]
         all_findings = [Findings() for _ in pieces]
 
+        for piece, text, findings in zip(pieces, texts, all_findings, strict=True):
+            findings.matches = self._detect_details(piece, text)
+        if self._details:
+            self._details.revise(pieces, texts, all_findings)
+        # No tagger overrules a user's rules. They go first, so that their labels win a tie.
         for findings, matches in zip(all_findings, self._rule_matches(texts), strict=True):
             findings.vetoes = [match for match in longest_matches(matches) if match.label == VETO]
-            findings.matches = [match for match in matches if match.label in self.types]
-        for piece, text, findings in zip(pieces, texts, all_findings, strict=True):
-            findings.matches += self._detect_details(piece, text)
-        # To add another kind of detector, extend each `findings.matches` here, as `add_names` does.
+            findings.matches[:0] = [match for match in matches if match.label in self.types]
         if self._names:
             self._names.add_names(pieces, texts, all_findings, self.people)
         for text, findings in zip(texts, all_findings, strict=True):
@@ -341,7 +346,9 @@ class Run:
 
 
 def _is_everyday_word(text: str, mention: Match, findings: Findings) -> bool:
-    """Return whether a mention is a single word that the tagger is sure is no name here."""
+    """Return whether a mention is a single word that is plainly no name here."""
+    if fields.is_month_in_date(text, mention):
+        return True
     starts = findings.everyday_words
     index = bisect_left(starts, mention.start)
     opens_there = index < len(starts) and starts[index] == mention.start
