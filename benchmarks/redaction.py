@@ -1,9 +1,11 @@
 """Measure what `redact` removes, what else it loses, and how fast it is, beside Presidio.
 
-    python benchmarks/redaction.py CORPORA_FOLDER [accuracy | names | speed | thresholds] [--alone]
+    python benchmarks/redaction.py CORPORA_FOLDER [PART]... [--alone]
 
-`accuracy` reads presidio_synth, and `names` the test sets of five corpora. `thresholds` reads only
-dev sets. Presidio needs the `benchmarks` extra and spaCy's en_core_web_lg; `--alone` leaves it out.
+The parts `accuracy` and `speed` read presidio_synth, and `names` the test sets of five corpora.
+`thresholds` and `details` read only dev sets, and `details` needs Faker.
+
+Presidio needs the `benchmarks` extra and spaCy's en_core_web_lg; `--alone` leaves it out.
 ner-app runs with its default settings, and so with the shipped tagger for each text's language.
 """
 
@@ -11,11 +13,14 @@ import argparse
 import json
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
 from ner_app.api.loading import read
 from ner_app.api.redaction import redactor
+from ner_app.rules.details import LABELS, find_details
+from ner_app.rules.fields import find_named_values
 
 # These are the types of presidio_synth that `redact` sets out to remove. The other six are ages,
 # dates, places, nationalities, organisations and job titles.
@@ -37,7 +42,8 @@ NAME_CORPORA = {
     "GSDSimp": "uner_zh_gsdsimp/{}.iob2",
 }
 ENGLISH_CORPORA = ("EWT", "BTC")
-LEAST_SECONDS = 10  # for each system's timing
+LEAST_SECONDS = 5  # Each system is timed for at least this much CPU time.
+WARM_UP_TEXTS = 200
 
 
 def presidio_analyzer():
@@ -113,11 +119,42 @@ def accuracy(corpora, analyzer):
         cells = [removed_and_lost(texts, wanted, removed) for wanted in (personal, marked)]
         print(f"| {name} | {' | '.join(cells)} |")
 
-    print(f"\n| Type | Characters | {' | '.join(systems)} |")
-    for label in sorted(PERSONAL_TYPES):
+    print_by_type(texts, gold, systems)
+
+
+def print_by_type(texts, gold, systems):
+    print(f"\n| Type | Characters | {' | '.join(f'{name}: removed' for name in systems)} |")
+    for label in sorted({label for spans in gold for _, _, label in spans}):
         wanted = characters(texts, gold, {label})
         cells = [f"{len(wanted & removed) / len(wanted):.1%}" for removed in systems.values()]
         print(f"| {label} | {len(wanted):,} | {' | '.join(cells)} |")
+
+
+def details(corpora, analyzer):
+    """Measure what `en-details` adds to the patterns, on the dev set of its recipe."""
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    from recipes.en_details.passages import dev_set
+
+    texts, gold = zip(*dev_set(Path(corpora)), strict=True)
+    # The dev set does not mark what the patterns find for certain, and names are measured apart.
+    types = set(LABELS) - {"EMAIL", "URL", "IP", "UNREAD"}
+    certain = [[match[:3] for match in find_details(text, ["EMAIL", "URL"])] for text in texts]
+    ignored = characters(texts, gold, {"PER"}) | characters(texts, certain)
+    by_patterns = []
+    for text in texts:
+        matches = [*find_details(text, types), *find_named_values(text)]
+        by_patterns.append([match[:3] for match in matches if match.label in types])
+    masker = redactor(types=types, style="mask", threads=1)
+    systems = {
+        "Patterns": characters(texts, by_patterns),
+        "Patterns and en-details": characters(texts, removed_by_ner_app(masker, texts)),
+    }
+
+    personal = characters(texts, gold, types)
+    print("| Dev set of details | Removed | Lost |")
+    for name, removed in systems.items():
+        print(f"| {name} | {removed_and_lost(texts, personal, removed, ignored)} |")
+    print_by_type(texts, gold, systems)
 
 
 def names(corpora, analyzer, split="test", min_scores=(None,)):
@@ -144,10 +181,14 @@ def names(corpora, analyzer, split="test", min_scores=(None,)):
         for system, spans in systems.items():
             cells = removed_and_lost(texts, people, characters(texts, spans), ignored)
             print(f"| {corpus} | {system} | {cells} |", flush=True)
+        if corpus == "BTC" and split == "test":
+            masker = redactor(types="PER,HANDLE,USER", style="mask", threads=1)
+            removed = characters(texts, removed_by_ner_app(masker, texts))
+            print(f"| BTC, with handles | ner-app | {removed_and_lost(texts, people, removed)} |")
 
 
 def thresholds(corpora, analyzer):
-    names(corpora, analyzer, "dev", [0.5, 0.3, 0.2, 0.1, 0.05])
+    names(corpora, analyzer, "dev", [None, 0.3, 0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.005])
 
 
 def speed(corpora, analyzer):
@@ -164,28 +205,32 @@ def speed(corpora, analyzer):
             analyzer.analyze(text, "en", entities) for text in batch
         ]
 
-    print("| One core | Texts a second |")
+    print("| One core | Texts a second of CPU time |")
     for name, redact in systems.items():
-        redact(texts)
-        start = time.perf_counter()
+        redact(texts[:WARM_UP_TEXTS])
+        start = time.process_time()
         rounds = 0
-        while time.perf_counter() - start < LEAST_SECONDS:
+        while time.process_time() - start < LEAST_SECONDS:
             redact(texts)
             rounds += 1
-        texts_a_second = rounds * len(texts) / (time.perf_counter() - start)
+        texts_a_second = rounds * len(texts) / (time.process_time() - start)
         print(f"| {name} | {texts_a_second:,.0f} |", flush=True)
 
 
 def main():
-    parts = {"accuracy": accuracy, "names": names, "speed": speed, "thresholds": thresholds}
+    parts = {part.__name__: part for part in (accuracy, names, speed, thresholds, details)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora")
-    parser.add_argument("part", nargs="?", choices=parts, default="accuracy")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"One of {', '.join(parts)}.")
     parser.add_argument("--alone", action="store_true", help="Leave Presidio out.")
     arguments = parser.parse_args()
-    if arguments.part == "speed" and hasattr(os, "sched_setaffinity"):
+    if not parts.keys() >= set(arguments.parts):
+        parser.error(f"the parts are {', '.join(parts)}")
+    if "speed" in arguments.parts and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    parts[arguments.part](arguments.corpora, None if arguments.alone else presidio_analyzer())
+    analyzer = None if arguments.alone else presidio_analyzer()
+    for name in arguments.parts or ["accuracy"]:
+        parts[name](arguments.corpora, analyzer)
 
 
 if __name__ == "__main__":
