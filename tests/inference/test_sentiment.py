@@ -70,6 +70,12 @@ def test_in_a_mixed_text_only_the_english_sentences_are_judged(taggers, judge):
     assert [e.text for e in entities if e.sentiment] == ["Ada", "Oslo"] and len(entities) == 4
 
 
+def test_the_shipped_model_tells_two_names_of_one_sentence_apart(capsys):
+    run("tag", "--sentiment", "--format", "jsonl", "Toyota soars while Nissan slumps.")
+    sentiments = {entity["text"]: entity["sentiment"] for entity in records(capsys)[0]["entities"]}
+    assert sentiments == {"Toyota": "positive", "Nissan": "negative"}
+
+
 def test_only_a_span_classifier_can_judge(taggers):
     with pytest.raises(ner_app.NerAppError, match="needs a span classifier"):
         taggers("Oslo", sentiment=taggers["en-ner"])

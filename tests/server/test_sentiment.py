@@ -29,6 +29,11 @@ def test_a_span_classifier_labels_given_spans_and_judges_a_taggers(served):
     assert reply["results"] == [ner_app.load("en-ner")(TEXT, sentiment=judge).to_record()]
 
 
+def test_the_shipped_model_judges_when_a_request_asks(served):
+    [result] = served[0].ask("/tag", {"texts": [TEXT], "sentiment": True})[1]["results"]
+    assert [entity["sentiment"] for entity in result["entities"]] == ["positive", "negative"]
+
+
 @pytest.mark.parametrize(
     ("body", "status", "cause"),
     [
