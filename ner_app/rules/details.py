@@ -406,6 +406,7 @@ _SECRET_CUE = re.compile(
     r"(?i)pass|pw|secret|cred|combination|unlock|(?:log|sign).?in|(?:pin|code|key|token|otp)\b"
 )
 _BIRTH_WORD = re.compile(r"(?i)born|birth|\bb-?day|\bd\.?o\.?b\b|\bb\.|\bturn|\) was\b")
+_UNIX_TIME = re.compile(r"1\d{9}(?:\d{3}){0,2}")  # in seconds, milliseconds or microseconds
 _DAY_AND_MONTH = (
     rf"{_DAY} (?:January|February|March|April|May|June|July|August|(?:Sept|Nov|Dec)ember|October)\b"
 )
@@ -545,9 +546,11 @@ def is_plausible(text: str, match: Match) -> bool:
         return is_word_with_digits or bool(_SECRET_CUE.search(f"{before} {after}"))
     if match.label == "BIRTH_DATE":
         return bool(_BIRTH_WORD.search(f"{before} {after}"))
-    if match.label == "PHONE" and not _has_digits(6, detail):
+    # What the patterns know to be a date, a period or a timestamp is none of the tagger's numbers.
+    detail = _PERIOD.sub("", _DATE_OR_TIME.sub("", personal.with_ascii_twins(detail)))
+    if match.label == "PHONE" and (not _has_digits(6, detail) or _UNIX_TIME.fullmatch(detail)):
         return False
-    if _DATE_OR_TIME.fullmatch(detail) or _is_non_personal_number(text, match):
+    if _is_non_personal_number(text, match):
         return False
     # A number plate or a British postcode may have few digits, but then it has letters.
     return _is_reference(detail) or (has_letters and len(detail) >= 5 and _has_digits(1, detail))

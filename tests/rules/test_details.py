@@ -193,3 +193,17 @@ def test_time_is_linear_in_a_repetitive_text(piece):
     seconds(100)
     # Eight times the text would take 64 times as long if the time were quadratic.
     assert seconds(16_000) < 24 * max(seconds(2000), 0.005)
+
+
+@pytest.mark.parametrize(
+    ("number", "is_plausible"),
+    [
+        ("728-2682", True),
+        ("03.2009 – 11.2016", False),
+        ("1998-2004", False),
+        ("2024-03-05 10:30", False),
+        ("1700000000004", False),
+    ],
+)
+def test_a_taggers_telephone_number_is_no_date_or_timestamp(number, is_plausible):
+    assert details.is_plausible(number, Match(0, len(number), "PHONE")) == is_plausible
