@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 # Two texts are near-duplicates if their sets of words have at least this Jaccard similarity, which
 # is the number of words in both divided by the number of words in either.
 _DUPLICATE_SIMILARITY = 0.7
+# A text of up to this many tokens counts as one sentence.
+_SENTENCE_TOKENS = 40
 
 
 def audit_with_model(model: Labeller, corpus: Corpus) -> Audit:
@@ -143,13 +145,15 @@ def suggest(model: Labeller, texts: Iterable[str], count: int) -> list[Suggestio
 def uncertainties(model: Labeller, texts: list[str]) -> list[float]:
     """Measure how unsure the model is of each text, by the entropy of its head's probabilities.
 
-    A sum over the tokens would choose the longest texts and a mean the shortest, so the sum is
-    divided by the square root of the number of tokens.
+    A sentence's uncertainty is the sum over its tokens, since a mean would choose fragments, which
+    teach little. A plain sum would choose the longest documents, which take longest to label. So
+    the sum of a longer text is divided by the square root of its length in sentences.
     """
-    return [
-        float(model.head.entropy(rows).sum() / math.sqrt(max(len(rows), 1)))
-        for rows in model.probabilities(texts)
-    ]
+    values = []
+    for rows in model.probabilities(texts):
+        length_in_sentences = max(len(rows) / _SENTENCE_TOKENS, 1)
+        values.append(float(model.head.entropy(rows).sum() / math.sqrt(length_in_sentences)))
+    return values
 
 
 def _drop_near_duplicates(

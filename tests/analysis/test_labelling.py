@@ -70,6 +70,14 @@ def test_suggestions_go_by_entropy_without_blanks_or_near_duplicates(tmp_path):
     assert len(ner_app.suggest(model, noisy)) == len(TEXTS)
 
 
+def test_a_taggers_entropies_are_summed_and_damped_past_a_sentence(tmp_path):
+    model = loaded("ner", tmp_path / "model")
+    for text, divisor in ("Teddy visited Oslo .", 1), ("The film is good . " * 32, 2):
+        total = entropy(model.probabilities([text])[0], axis=1).sum()
+        (suggestion,) = ner_app.suggest(model, [text])
+        assert suggestion.uncertainty == pytest.approx(total / divisor, rel=1e-3)
+
+
 def test_the_command_writes_label_studio_tasks(tmp_path, monkeypatch):
     model = loaded("ner", tmp_path / "model")
     (tmp_path / "texts.txt").write_text("\n".join(TEXTS))
