@@ -1,4 +1,4 @@
-"""The learning curve: the score against the number of labels, with its bootstrap interval.
+"""The learning curve: the score against the number of labels, with its 95% interval.
 
 The texts for scoring get their labels little by little, so a score that was taken early would rest
 on a handful of them. So each model's answers to all of those texts are kept, and every point is
@@ -6,6 +6,7 @@ scored again as labels come in. The points then differ by their models alone.
 """
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -13,15 +14,16 @@ from typing import NamedTuple
 from ner_app.errors import DataError
 from ner_app.labelling.answers import Marks
 from ner_app.scoring.metrics import f1_from_counts
-from ner_app.scoring.resampling import Tally, f1_intervals
+from ner_app.scoring.resampling import Interval, Tally, f1_intervals
 from ner_app.system import replacing
 from ner_app.text.spans import Span
 
 CURVE = "curve.json"
-# With fewer texts than this, the bootstrap's interval is itself too uncertain to show.
+# With fewer texts than this, a score says too little to be shown.
 _FEWEST_SCORING_TEXTS = 5
 # Apart from the latest, each model that is kept has this many times the labels of the one before.
 _LEAST_GROWTH = 1.15
+_Z_OF_95_PERCENT = 1.96
 
 
 class Point(NamedTuple):
@@ -72,12 +74,31 @@ class Curve:
             tallies = [_tally(answers[key], gold[key]) for key in gold if key in answers]
             if len(tallies) < _FEWEST_SCORING_TEXTS or not any(tally.gold for tally in tallies):
                 continue
-            totals = map(sum, zip(*(tally.counts() for tally in tallies), strict=True))
-            low, high = f1_intervals(tallies, [""])[-1]
-            points.append(
-                Point(label_count, float(f1_from_counts(*totals)), low, high, len(tallies))
-            )
+            points.append(_point(label_count, tallies))
         return points
+
+
+def _point(label_count: int, tallies: list[Tally]) -> Point:
+    """Score one model, with the wider of two intervals at each end.
+
+    The bootstrap allows for marks that come in clusters, but a model that is right on all of ten
+    texts would get 100 to 100 from it. Wilson's interval of a proportion has no such fault.
+    """
+    right, predicted, gold = map(sum, zip(*(tally.counts() for tally in tallies), strict=True))
+    score = float(f1_from_counts(right, predicted, gold))
+    bootstrap_low, bootstrap_high = f1_intervals(tallies, [""])[-1]
+    # F1 is the proportion of right marks in the mean of the predicted and the gold counts.
+    wilson_low, wilson_high = _wilson_interval(score, (predicted + gold) / 2)
+    low = min(bootstrap_low, wilson_low)
+    high = max(bootstrap_high, wilson_high)
+    return Point(label_count, score, low, high, len(tallies))
+
+
+def _wilson_interval(proportion: float, count: float) -> Interval:
+    added = _Z_OF_95_PERCENT**2 / count
+    centre = proportion + added / 2
+    margin = math.sqrt(added * proportion * (1 - proportion) + added**2 / 4)
+    return (centre - margin) / (1 + added), (centre + margin) / (1 + added)
 
 
 def _tally(predicted: Marks, gold: Marks) -> Tally:

@@ -4,6 +4,7 @@ import json
 from contextlib import ExitStack, contextmanager
 
 import pytest
+from scipy.stats import binomtest
 from starlette.testclient import TestClient
 
 from ner_app import NerAppWarning
@@ -201,4 +202,7 @@ def test_earlier_models_are_scored_on_later_labels(tmp_path):
     early, late = Curve(tmp_path).points(gold)
     # Precision is 1 and recall 0.5. The binomial's 95% interval of the recall is 0.3 to 0.7.
     assert early == pytest.approx((10, 2 / 3, 0.6 / 1.3, 1.4 / 1.7, 20), abs=0.065)
-    assert early.score == pytest.approx(2 / 3) and late == (29, 1, 1, 1, 20)
+    assert early.score == pytest.approx(2 / 3)
+    # Being right on all 40 entities does not make a model certain to be perfect.
+    low, high = binomtest(40, 40).proportion_ci(method="wilson")
+    assert late == pytest.approx((29, 1, low, high, 20), abs=1e-4)
