@@ -33,7 +33,7 @@ def test_label_undo_kill_the_server_and_go_on(labelling, page, saved):
     page.goto(server.url)
     first = shown(page)
     assert "token" not in page.url
-    press(page, "Space 1 ArrowRight ArrowRight ArrowRight 1 Enter")
+    press(page, "Space 1 ArrowRight ArrowRight ArrowRight ArrowRight 1 Enter")
     assert names(saved()[0]) == [("Ada Lovelace", "PER"), ("Oslo", "PER")]
 
     second = shown(page)
@@ -64,7 +64,7 @@ def test_chinese_arabic_the_mouse_a_new_type_and_reopening(labelling, page, save
     keys = {
         chinese: "Home Shift+ArrowRight Shift+ArrowRight 1 End ArrowLeft Shift+ArrowLeft 2",
         # The left arrow goes forwards here, and C parts "and" from "Baghdad".
-        arabic: "Home ArrowLeft Shift+ArrowLeft 1 ArrowLeft ArrowLeft c ArrowLeft"
+        arabic: "Home ArrowLeft Shift+ArrowLeft 1 ArrowLeft ArrowLeft ArrowLeft c ArrowLeft"
         + " Shift+ArrowLeft" * 4
         + " 2",
     }

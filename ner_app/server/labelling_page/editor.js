@@ -75,11 +75,12 @@ export class Editor {
     const step = isRightToLeft ? -direction : direction;
     if (this.#cursor < 0) {
       this.moveToEdge(step < 0, false);
-    } else if (extend) {
-      this.#moveTo(this.#cursor + step, true);
+    } else if (extend || this.#anchor === this.#cursor) {
+      this.#moveTo(this.#cursor + step, extend);
     } else {
+      // A longer selection first shrinks to its end, which takes "Dr. Yusuf" to "Yusuf".
       const leadingEnd = step > 0 ? Math.max : Math.min;
-      this.#moveTo(leadingEnd(this.#anchor, this.#cursor) + step, false);
+      this.#moveTo(leadingEnd(this.#anchor, this.#cursor), false);
     }
   }
 

@@ -94,7 +94,7 @@ function drawSummary(summary) {
 
 function typeButton({ name, count }, index) {
   const key = index < NUMBER_KEYS ? [make("kbd", index + 1), " "] : [];
-  const button = make("button", ...key, make("bdi", name), make("small", count));
+  const button = make("button", ...key, make("bdi", name), make("small", `(${count})`));
   button.addEventListener("click", () => choose(name));
   return colour(button, name, types);
 }
