@@ -1,14 +1,18 @@
 """The manual's `sh` and `python` examples run. Those marked `console` need more than a clone."""
 
+import json
 import re
 import shlex
 import shutil
+import subprocess
 import sys
+import time
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import openpyxl
 import pytest
-from support import SAMPLES, TINY
+from support import SAMPLES, TINY, run
 
 import ner_app
 from ner_app import cli
@@ -18,6 +22,7 @@ from ner_app.tasks.config import make_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
 TUTORIAL = ROOT / "docs/tutorial.md"
 
 
@@ -92,6 +97,41 @@ def test_the_tutorial_ends_in_a_saved_model_that_works(tmp_path, monkeypatch, ca
     assert ner_app.evaluate("runs/pharmacy", "samples/pharmacy/test.txt").f1 > 0.8
 
 
+@pytest.mark.slow
+def test_the_tutorials_page_saves_answers_and_trains_a_model(tmp_path):
+    shutil.copytree(SAMPLES, tmp_path / "samples")
+    (arguments,) = re.findall(r"^\$ ner-app (label .*)", TUTORIAL.read_text("utf-8"), re.M)
+    command = [sys.executable, "-m", "ner_app.cli", *shlex.split(arguments), "--port", "0"]
+    labelled = ner_app.read("ner", SAMPLES / "pharmacy/labelled.txt").examples
+    spans_of = {example.text: example.spans for example in labelled}
+    folder = tmp_path / "runs/labelling"
+    answer_count = 15
+
+    def post(route, **body):
+        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
+        request = Request(f"{origin}api/{route}", json.dumps(body).encode(), headers)
+        return json.load(urlopen(request, timeout=60))
+
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            origin, token = re.search(r"(http\S+)#token=(\S+)", server.stderr.readline()).groups()
+            for _ in range(answer_count):
+                view = post("next", tab="tutorial")["view"]
+                marks = [span._asdict() for span in spans_of[view["text"]]]
+                post("answer", key=view["key"], marks=marks)
+            deadline = time.monotonic() + 600
+            while not (folder / "model/manifest.json").exists():
+                assert time.monotonic() < deadline and server.poll() is None
+                time.sleep(1)
+        finally:
+            server.terminate()
+
+    answers = ner_app.read("ner", folder / "labels.jsonl").examples
+    assert len(answers) == answer_count
+    assert all(answer.spans == spans_of[answer.text] for answer in answers)
+    assert set(ner_app.load(folder / "model").labels) == {"DRUG", "SYMPTOM"}
+
+
 def test_the_tutorials_labels_are_those_of_its_messages():
     folder = SAMPLES / "pharmacy"
     messages = (folder / "messages.txt").read_text("utf-8").splitlines()
@@ -112,6 +152,38 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
             assert anchor in [title.lower().replace(" ", "-").replace("`", "") for title in titles]
+
+
+def test_the_readme_lists_every_page():
+    manual = README.read_text("utf-8").split("## Manual")[1]
+    assert {*re.findall(r"docs/([\w-]+\.md)", manual)} == {p.name for p in ROOT.glob("docs/*.md")}
+
+
+def test_the_reference_lists_every_command():
+    page = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert {*cli._COMMANDS} <= {*re.findall(r"^\| \[?`(\w+)", page, re.M)}
+
+
+def test_the_chinese_readme_has_the_same_examples_links_and_figures():
+    def facts(page):
+        text = page.read_text("utf-8")
+        blocks = re.findall(r"```.*?```", text, re.S)
+        links = re.findall(r"\]\((?!README)([^ )]+)\)", text)
+        numbers = re.findall(r"\d+(?:[.,]\d+)*", text)
+        return [re.sub(r" +#.*", "", block) for block in blocks], links, sorted(numbers)
+
+    assert facts(ROOT / "README.zh-CN.md") == facts(README)
+
+
+def test_the_readme_shows_what_the_commands_print(capsys):
+    def without_scores(text):
+        return re.sub(r"\d\.\d\d", "", text)
+
+    shown = re.findall(r"^\$ ner-app (.*)\n((?:[^$`].*\n)+)", README.read_text("utf-8"), re.M)
+    assert shown
+    for arguments, output in shown:
+        run(*shlex.split(arguments))
+        assert without_scores(capsys.readouterr().out) == without_scores(output)
 
 
 def test_the_tables_of_settings_have_the_real_defaults():

@@ -101,6 +101,7 @@ def test_the_install_without_tensorflow_serves(without_tensorflow):
         "evaluate en-ner ner/dev.conll",
         "export en-ner --out saved",
         "diagnose en-ner",
+        "label ner lm/train.txt --types FOOD --out labelling --port 0",
         "convert ner ner/dev.conll --to datasets --output saved-dataset",
     ],
     ids=lambda line: line.split()[0],
