@@ -86,8 +86,8 @@ class Rounds:
             self._model = _predictor(self._learner.first_model)
 
     def run(self, request: Request) -> Outcome:
-        training = {}
-        scoring = {}
+        training: dict[str, Record] = {}
+        scoring: dict[str, Record] = {}
         for key, record in request.labelled.items():
             part = scoring if record.get("scoring") else training
             part[key] = record
