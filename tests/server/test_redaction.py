@@ -68,8 +68,9 @@ def test_rules_reach_every_route_and_nothing_removed_reaches_a_reply_or_the_log(
             ("GADGET", "rule"),
             ("LOC", "model"),
         }
-        tagger, classifier = server.ask("/models")[1]["models"]
-        assert "GADGET" in tagger["colours"] and classifier["commands"] == ["classify"]
+        *taggers, classifier = server.ask("/models")[1]["models"]
+        assert ["GADGET" in tagger["colours"] for tagger in taggers] == [True, True]
+        assert classifier["commands"] == ["classify"]
         config = """<View><Text name="t" value="$t"/><Labels name="l" toName="t">
             <Label value="Gadget"/></Labels></View>"""
         tasks = {"tasks": [{"data": {"t": TEXT}}], "label_config": config}
