@@ -1,19 +1,17 @@
 """F1 from raw text outside English: default training, the shipped models, and speed.
 
     python benchmarks/languages.py CORPORA_FOLDER train [RUN]...
-    python benchmarks/languages.py CORPORA_FOLDER shipped
-    python benchmarks/languages.py CORPORA_FOLDER german MODEL_THAT_SAW_NO_GERMAN
+    python benchmarks/languages.py CORPORA_FOLDER chinese
+    PYTHONPATH=. python benchmarks/languages.py CORPORA_FOLDER multilingual
     python benchmarks/languages.py CORPORA_FOLDER speed
 
 CoNLL-2002's Spanish and Dutch are read from the folder that $CONLL2002 names, with their published
-file names. spaCy's German needs `de_core_news_lg`, and traditional script needs `opencc`.
-`python -m recipes.multi_ner CORPORA_FOLDER pt sv en` makes a model that saw no German.
+file names. Traditional script needs `opencc`.
 """
 
 import gzip
 import json
 import os
-import random
 import sys
 import warnings
 from dataclasses import replace
@@ -56,8 +54,8 @@ def only(types, examples):
     ]
 
 
-def f1(tagger, examples):
-    documents = tagger.pipe(example.as_given for example in examples)
+def f1(tagger, examples, types=None):
+    documents = tagger.pipe((example.as_given for example in examples), types=types)
     found = [[Span(e.start, e.end, e.label) for e in d.entities] for d in documents]
     return 100 * score_entities([example.spans for example in examples], found).f1
 
@@ -87,47 +85,32 @@ def train(corpora, *names):
         print(f"| {name} | {scores} | {cpu / 60:.1f} | {memory:,.0f} |", flush=True)
 
 
-def shipped(corpora):
-    import spacy
+def chinese(corpora):
     from opencc import OpenCC
 
-    print("| Model | Text | From raw text | From its tokens |\n" + "|---" * 4 + "|")
-    chinese, gsd = ner_app.load("zh-ner"), test_set(corpora, "gsdsimp")
+    print("| Text | zh-ner from raw text | From its tokens |\n" + "|---" * 3 + "|")
+    tagger = ner_app.load("zh-ner")
+    gsd = test_set(corpora, "gsdsimp")
     convert = OpenCC("s2tw").convert  # a character for a character, so offsets hold
     traditional = [replace(e, text=convert(e.text), written=convert(e.written)) for e in gsd]
     msra = read("ner", corpora / "msra/train.txt.gz").examples[::20]
     for name, examples in ("gsdsimp", gsd), ("gsdsimp, traditional", traditional), ("msra", msra):
-        print(f"| zh-ner | {name} | {both_ways(chinese, examples)} |")
-    european, english = ner_app.load("multi-ner"), ner_app.load("en-ner")
-    for name in "germeval", "bosque", "talbanken", "spanish", "dutch":
-        examples = test_set(corpora, name, THREE)
-        print(f"| multi-ner | {name} | {both_ways(european, examples)} |")
+        print(f"| {name} | {both_ways(tagger, examples)} |")
+
+
+def multilingual(corpora):
+    """Score multi-ner, the choice of tagger by language, and en-ner on three types of name."""
+    from recipes.multi_ner.corpora import FILES, gold
+
+    test_sets = {language: gold(corpora, language, "test") for language in FILES}
+    for name in "spanish", "dutch":
+        test_sets[name] = test_set(corpora, name, THREE)
+    taggers = [ner_app.load("multi-ner"), ner_app.load(), ner_app.load("en-ner")]
+    print("| Test set | multi-ner | With no model named | en-ner |\n" + "|---" * 4 + "|")
+    for name, examples in test_sets.items():
         raw = list(map(as_written, examples))
-        found = (d.entities for d in english.pipe((e.text for e in raw), types=THREE))
-        print(f"| en-ner | {name} | {_f1_of(raw, found, lambda e: (e.start, e.end, e.label))} | |")
-    raw = list(map(as_written, test_set(corpora, "germeval", THREE)))
-    documents = spacy.load("de_core_news_lg", enable=["ner"]).pipe(e.text for e in raw)
-    found = ([e for e in document.ents if e.label_ in THREE] for document in documents)
-    score = _f1_of(raw, found, lambda e: (e.start_char, e.end_char, e.label_))
-    print(f"| spaCy de_core_news_lg | germeval | {score} | |")
-
-
-def _f1_of(examples, found, fields):
-    spans = [[Span(*fields(entity)) for entity in own] for own in found]
-    return f"{100 * score_entities([e.spans for e in examples], spans).f1:.1f}"
-
-
-def german(corpora, start):
-    """400 sentences, with the three types. Each seed draws its own."""
-    training = only(THREE, read("ner", files(corpora, "germeval")[0]).examples)
-    raw = list(map(as_written, test_set(corpora, "germeval", THREE)))
-    print(f"With no German at all: {f1(ner_app.load(start), raw):.1f}")
-    for name, model in ("--from", start), ("Afresh", None):
-        scores = []
-        for seed in range(3):
-            some = random.Random(seed).sample(training, 400)
-            scores.append(f1(ner_app.train("ner", some, from_model=model, seed=seed), raw))
-        print(f"{name}: {sum(scores) / 3:.1f}, from {min(scores):.1f} to {max(scores):.1f}")
+        scores = [f"{f1(tagger, raw, THREE):.1f}" for tagger in taggers]
+        print(f"| {name} | {' | '.join(scores)} |", flush=True)
 
 
 def speed(corpora):
@@ -180,6 +163,5 @@ def _print_rates(rates, unit):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder, stage, *rest = sys.argv[1:]
-    {"train": train, "shipped": shipped, "german": german, "speed": speed}[stage](
-        Path(folder), *rest
-    )
+    stages = {"train": train, "chinese": chinese, "multilingual": multilingual, "speed": speed}
+    stages[stage](Path(folder), *rest)
