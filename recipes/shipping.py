@@ -67,9 +67,9 @@ def train_tagger(examples, dev, settings, out, tokenizer=None):
     train("ner", TaggingData(corpus, settings, tokenizer), corpus, dev, settings, out)
 
 
-def ship(trained, name):
+def ship(trained, name, last_change=lambda model: model):
     """Put a trained model in models/, under the share-alike terms of what it learned from."""
-    model = read_model(trained, TASKS)
+    model = last_change(read_model(trained, TASKS))
     origin = Origin(sources=model.origin.sources, notices=(_NOTICE.format(name=name),))
     _write_shipped(replace(model, origin=origin), name)
 
