@@ -389,6 +389,19 @@ _DIGITS = re.compile(r"\d+")
 _SIX_DIGITS = re.compile(r"\d(?:\D{0,3}\d){5}")
 _NUMBER_LABELS = frozenset(["PHONE", "CARD", "IBAN", "NATIONAL_ID"])
 _HAN_RUN = re.compile("[\u3400-\u9fff]+")
+_KANA = "ぁ-ゖァ-ヺー"
+_CYRILLIC_WORD = "[\u0400-\u04ff]+"
+_JAPANESE_NAME = (re.compile(f"[{_KANA}・々一-鿿]+"), re.compile(f"(?=.*[{_KANA}]).{{2,12}}"))
+# For each script, these match a run of its text, and those runs that are as short as a name.
+_FOREIGN_NAMES = {
+    "CJK": (_HAN_RUN, re.compile(".{2,4}")),
+    "HIRAGANA": _JAPANESE_NAME,
+    "KATAKANA": _JAPANESE_NAME,
+    "CYRILLIC": (
+        re.compile(f"{_CYRILLIC_WORD}(?:[ -]{_CYRILLIC_WORD})*"),
+        re.compile(r"(?=..)\S+(?: \S+){0,2}"),
+    ),
+}
 # One number is looked for in at most this many neighbouring groups of digits.
 _MAX_DIGIT_GROUPS = 6
 # These are the lengths of the groups of digits in which such numbers are written.
@@ -584,10 +597,11 @@ def find_unread(line: str, read_scripts: frozenset[str]) -> list[Span]:
     """Return the parts of a line that no tagger can judge, each labelled with its script."""
     unread = _reading_check(read_scripts)(line)
     spans = list(unread.spans) if unread else []
-    # A few Chinese characters in a sentence of another language give their tagger no context.
-    han_runs = list(_HAN_RUN.finditer(line)) if "CJK" in read_scripts else []
-    if han_runs and len(re.findall("[A-Za-z]+", line)) > max(2, len(han_runs)):
-        spans += [Span(*run.span(), "") for run in han_runs if 2 <= len(run[0]) <= 4]
+    # A name's worth of another script in a Latin sentence gives its tagger no context.
+    for script, (run_pattern, name_pattern) in _FOREIGN_NAMES.items():
+        runs = list(run_pattern.finditer(line)) if script in read_scripts else []
+        if runs and len(re.findall("[A-Za-z]+", line)) > max(2, len(runs)):
+            spans += [Span(*run.span(), "") for run in runs if name_pattern.fullmatch(run[0])]
     return spans
 
 

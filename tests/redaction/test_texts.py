@@ -234,6 +234,22 @@ def test_each_language_gets_its_own_tagger_when_it_is_needed(loaded_names):
     assert loaded_names == ["en-details", "en-ner", "zh-ner", "multi-ner"]
 
 
+@pytest.mark.xfail(strict=True, reason="zh-ner has read no everyday Chinese, as its card says.")
+def test_everyday_chinese_loses_only_its_names():
+    assert make_redactor()("请把合同寄给王小明。").text == "请把合同寄给[PER]。"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Вчера Иван Петров приехал в офис.", "Вчера [PER] приехал в офис."),
+        ("田中さんに明日電話してください。", "[PER]に明日電話してください。"),
+    ],
+)
+def test_russian_and_japanese_lose_their_names_and_keep_the_rest(text, expected):
+    assert make_redactor()(text).text == expected
+
+
 def test_the_taggers_that_load_gives_redact_each_sentence_in_its_language():
     taggers = ner_app.load()
     text = "Amina Yusuf is away today. Gestern hat die Ministerin mit Angela Merkel gesprochen."
@@ -244,7 +260,18 @@ def test_the_taggers_that_load_gives_redact_each_sentence_in_its_language():
 
 
 @pytest.mark.parametrize(
-    "name", ["Ольга Смирнова", "ليلى حداد", "林雨桐", "김민준", "佐藤さくら", "अनु"]
+    "name",
+    [
+        "Ольга Смирнова",
+        "ليلى حداد",
+        "林雨桐",
+        "김민준",
+        "佐藤さくら",
+        "अनु",
+        "さくら",
+        "タナカ",
+        "оля",
+    ],
 )
 def test_a_name_in_another_script_never_stays(tagger, name):
     for redactor in make_redactor(), tagger.redactor():
@@ -255,7 +282,7 @@ def test_a_name_in_another_script_never_stays(tagger, name):
 def test_a_result_says_what_was_removed_unread(tagger):
     record = tagger.redactor()("Иван Петров приехал").to_record()
     assert record["text"] == "[UNREAD]" and "Cyrillic" in record["warnings"][0]
-    assert make_redactor(keep_types="unread")("Иван приехал").text == "Иван приехал"
+    assert make_redactor(keep_types="unread")("ليلى وصلت").text == "ليلى وصلت"
 
 
 def test_a_surname_is_the_last_person_who_has_it_or_else_the_next():
