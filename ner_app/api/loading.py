@@ -70,6 +70,7 @@ def load(
     - `en-entities` finds 18 types in English, such as dates and amounts.
     - `zh-ner` finds people, organisations and places in Chinese.
     - `multi-ner` finds those in many other languages.
+    - `en-details` finds addresses, account numbers and the like in English, for `redactor`.
     - `en-sentiment` says whether an English text is negative, neutral or positive.
     - `en-entity-sentiment` says the same of given spans in an English text.
 

@@ -311,8 +311,8 @@ class ReadingCheck:
     def _language_of(self, unread_text: str, scripts: Counter[str]) -> str | None:
         """Return the language of the unread parts of a text, if it is not one of the model's."""
         if scripts["HIRAGANA"] or scripts["KATAKANA"]:
-            return None  # it is Japanese, whose Han characters must not pass for Chinese
-        if 2 * scripts["CJK"] > scripts.total():
+            codes = ["ja"]  # Its Han characters must not pass for Chinese.
+        elif 2 * scripts["CJK"] > scripts.total():
             codes = ["zh"]
         else:
             codes = self._language_check.other_languages(unread_text)

@@ -35,8 +35,8 @@ def test_each_text_in_an_unseen_script_says_so_among_many_that_are_not(name):
             "French.*--model multi-ner",
         ),
         ("zh-ner", "She lives in Leeds with her family.", "English.*--model en-ner"),
-        ("multi-ner", "他住在北京。", "--model zh-ner"),
-        ("en-ner", "田中さんは東京に住んでいます。", "ner-app train ner"),
+        ("multi-ner", "그는 서울에 살고 있습니다.", "ner-app train ner"),
+        ("en-ner", "田中さんは東京に住んでいます。", "--model multi-ner"),
         (
             "en-sentiment",
             "La comida estaba muy fría y el servicio fue lento.",
