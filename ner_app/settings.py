@@ -178,6 +178,9 @@ class LabellingSettings(Settings):
         Group.HEAD, 0, "The number of ReLU layers above the recurrent ones.", ge=0, le=32
     )
 
+    head_rate_factor: float = setting(
+        Group.TRAINING, 1.0, "Multiply the last layer's learning rate by this.", gt=0, le=100
+    )
     learned_words: Literal["none", "missing", "all"] = setting(
         Group.TRAINING, "none", "Which words get a learned vector beside their pretrained one."
     )

@@ -101,6 +101,10 @@ class Head(ABC):
         """Work out from the trained weights whatever else prediction needs."""
         return {}
 
+    def gradient_sharing(self) -> np.ndarray | None:
+        """Say which of the last layer's columns learn from each other's gradients, if any do."""
+        return None
+
     def check(self) -> None:
         """Raise a ValueError if a stored head's parts do not fit together."""
         if len(self.weights["head/bias"]) != self.columns:

@@ -40,6 +40,10 @@ class Objective(NamedTuple):
     loss: Callable[[Tensors, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
     #: The width of the recurrent state that is carried between batches, or 0 if there is none.
     carried_width: int = 0
+    #: The weights of the layer named `head` learn at this many times the learning rate.
+    head_rate_factor: float = 1.0
+    #: If it is given, the gradient of the head's kernel is multiplied by this `[columns, columns]`.
+    gradient_sharing: np.ndarray | None = None
 
 
 class Network(ABC):
@@ -109,7 +113,12 @@ class LabellingNetwork(Network):
             return self.model.head.loss(network, scores, batch), carried
 
         targets = tf.TensorSpec(network.output_shape)
-        return Objective({**_input_signature(network), "targets": targets}, loss)
+        return Objective(
+            {**_input_signature(network), "targets": targets},
+            loss,
+            head_rate_factor=self.model.settings.head_rate_factor,
+            gradient_sharing=self.model.head.gradient_sharing(),
+        )
 
     def decoding_weights(self, weights: Weights) -> Weights:
         return replace(self.model, weights=weights).head.decoding_weights()

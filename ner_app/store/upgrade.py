@@ -86,7 +86,12 @@ _ADDED_IN_FORMAT_2: dict[str, object] = {
     "class_weights": None,
 }
 # The same for every setting added since format 1. A new setting needs a line here.
-_VALUES_BEFORE_ADDED = {**_ADDED_IN_FORMAT_2, "context": False}
+_VALUES_BEFORE_ADDED = {
+    **_ADDED_IN_FORMAT_2,
+    "context": False,
+    "head_rate_factor": 1.0,
+    "share_tags": False,
+}
 _FORMAT_1_CALIBRATION = ("slope", "shift", "temperature")
 
 

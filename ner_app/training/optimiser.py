@@ -1,7 +1,7 @@
 """One step of learning: gradients, clipping, AdamW, and a moving average of the weights."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import NamedTuple
 
 import keras
@@ -130,8 +130,9 @@ class Optimiser:
 
     def _apply(self, gradients: list[tf.Tensor]) -> tf.Tensor:
         """Clip the gradients, update the weights and their average, and return the norm."""
-        clipped, norm = tf.clip_by_global_norm(gradients, self._settings.clip_norm)
-        self.adam.apply(clipped)
+        clipped, norm = tf.clip_by_global_norm(self._shared(gradients), self._settings.clip_norm)
+        with self._quicker_head():
+            self.adam.apply(clipped)
         steps_taken = tf.cast(self.adam.iterations, tf.float32)
         # Early on, the average reaches back over only a quarter of the steps taken.
         averaged_steps = tf.clip_by_value(steps_taken / 4, 1, max(1, _AVERAGED_SHARE * self._steps))
@@ -139,6 +140,28 @@ class Optimiser:
         for name, average in self._averages.items():
             average.assign_add(update_rate * (self._weights[name].value - average))
         return norm
+
+    def _shared(self, gradients: list[tf.Tensor]) -> list[tf.Tensor]:
+        """Mix the columns of the gradient of the head's kernel, if the objective asks for that."""
+        sharing = self._objective.gradient_sharing
+        if sharing is None:
+            return gradients
+        kernel = self._weights["head/kernel"]
+        pairs = zip(gradients, self.network.trainable_weights, strict=True)
+        return [gradient @ sharing if weight is kernel else gradient for gradient, weight in pairs]
+
+    @contextmanager
+    def _quicker_head(self) -> Iterator[None]:
+        """Lengthen the step that the head's weights take inside this block.
+
+        Adam divides a gradient by its own size, so scaling the gradient would change nothing.
+        """
+        factor = self._objective.head_rate_factor
+        head = self.network.get_layer("head").trainable_weights if factor != 1 else []
+        old_values = [tf.identity(weight.value) for weight in head]
+        yield
+        for weight, old in zip(head, old_values, strict=True):
+            weight.assign(old + factor * (weight.value - old))
 
 
 def _may_use_xla() -> bool:

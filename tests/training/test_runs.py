@@ -11,6 +11,7 @@ from support import SAMPLES, TINY, random_model, slow
 import ner_app
 from ner_app.errors import DataError, ModelError, TrainingError
 from ner_app.layers import Cell
+from ner_app.runtime.keras_network import named_weights
 from ner_app.system import exclusive
 from ner_app.tasks.ner.training import TaggingData
 from ner_app.training.optimiser import Optimiser
@@ -162,6 +163,30 @@ def test_a_users_cell_trains_loads_and_exports(tmp_path):
         ner_app.export(model, tmp_path / "onnx", format="onnx")
     assert ner_app.export(model, tmp_path / "saved").joinpath("saved_model.pb").exists()
     assert ner_app.export(model, tmp_path / "m.keras", format="keras").exists()
+
+
+def test_a_quicker_head_takes_longer_steps_and_the_tags_of_a_type_share_theirs():
+    def first_step(**settings):
+        model = random_model("ner", dropout=0.0, weight_decay=0.0, **settings)
+        kind = model.task.network(model)
+        network = kind.build()
+        batch = model.encoder.word_inputs(["Teddy", "visited", "Oslo"])
+        targets = np.eye(len(model.head.tags), dtype="f4")[[[4, 0, 8]]]
+        batch |= {"tokens": np.int32([[0, 1, 2]]), "targets": targets, "count": np.float32(3)}
+        Optimiser(network, kind.objective(network), model.settings, 100, Workers()).step([batch])
+        weights = named_weights(network)
+        return {name: weights[name].numpy() - model.weights[name] for name in weights}
+
+    plain = first_step()
+    quick = first_step(head_rate_factor=3, share_tags=True)
+    np.testing.assert_allclose(quick["head/bias"], 3 * plain["head/bias"], rtol=0.01)
+    np.testing.assert_allclose(quick["projection/bias"], plain["projection/bias"], rtol=0.01)
+    # After `O` come the four tags of each type.
+    for steps, are_shared in (plain, False), (quick, True):
+        by_type = steps["head/kernel"][:, 1:].reshape(len(steps["head/kernel"]), -1, 4)
+        # Adam's first step has the sign of the gradient, which a type's tags now mostly share.
+        agreement = (np.sign(by_type) == np.sign(by_type[:, :, :1])).all(axis=2).mean()
+        assert (agreement > 0.6) == are_shared, agreement
 
 
 def test_repeated_rows_are_summed_before_clipping():

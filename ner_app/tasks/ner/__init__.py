@@ -39,13 +39,22 @@ class TaggerSettings(LabellingSettings):
     }
     encoder_defaults: ClassVar = {"learning_rate": 0.002}
     # A new head must learn fast from few examples, and more noise keeps it from memorising them.
-    few_examples_defaults: ClassVar = {"learning_rate": 0.003, "dropout": 0.45, "name_swap": 0.5}
+    few_examples_defaults: ClassVar = {
+        "learning_rate": 0.003,
+        "head_rate_factor": 3.0,
+        "share_tags": True,
+        "dropout": 0.45,
+        "name_swap": 0.5,
+    }
     starts_from_encoder: ClassVar = True
 
     head: Literal["crf", "softmax"] = setting(Group.HEAD, "crf", "The layer that scores the tags.")
     nested: bool = setting(Group.TRAINING, False, "Learn entities that lie inside others too.")
     nesting_depth: int | None = setting(
         Group.TRAINING, None, "The number of levels that --nested learns.", ge=2, le=MOST_LEVELS
+    )
+    share_tags: bool = setting(
+        Group.TRAINING, False, "Let the four tags of a type learn from each other's gradients."
     )
     name_swap: float = fraction(
         0.2, "The fraction of names that training swaps for others of their type."

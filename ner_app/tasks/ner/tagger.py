@@ -84,6 +84,19 @@ class EntityHead(TokenHead):
         is_known = mask & (tf.reduce_sum(targets, axis=-1) < 1.5)
         return tf.reduce_sum(tf.where(is_known, soft_cross_entropy(scores, targets), 0.0))
 
+    def gradient_sharing(self) -> np.ndarray | None:
+        """Give each tag the gradients of all four tags of its type, as `[tags, tags]`.
+
+        With few examples, a type may never be seen as a single word. Its `S` tag then still learns
+        what such names look like from its `B`, `I` and `E`.
+        """
+        if not self.settings.share_tags:
+            return None
+        types = np.array([tag.partition("-")[2] for tag in self.tags])
+        sharing = np.equal.outer(types, types).astype(np.float32)
+        # A tag's own gradient counts twice, so that the four can still come to differ.
+        return sharing + np.diag(types != "").astype(np.float32)
+
     def probabilities(self, scores: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Return each tag's marginal, by the forward-backward algorithm."""
         return self.decoder.tag_probabilities(scores, lengths)
