@@ -79,8 +79,8 @@ def test_a_template_cannot_multiply_a_text_past_the_limit():
 
 
 def test_a_prediction_carries_its_warnings(server):
-    [prediction] = server.ask("/predict", request("Анна уехала."))[1]["results"]
-    assert "Cyrillic" in prediction["warnings"][0]
+    [prediction] = server.ask("/predict", request("Η Άννα έφυγε."))[1]["results"]
+    assert "Greek" in prediction["warnings"][0]
 
 
 def test_a_task_that_was_not_read_is_not_certain(server):
