@@ -103,7 +103,8 @@ def test_rules_leave_other_entities_as_wide_as_their_tokens(tmp_path):
         ("Ada is in the house and she is with us", "en-ner"),
         ("Ada est dans la maison et elle est avec nous", "multi-ner"),
         ("Ada 住在北京，她在那里工作", "zh-ner"),
-        ("Ada живёт в Москве и работает там", None),
+        ("Ada живёт в Москве и работает там", "multi-ner"),
+        ("Ada μένει στην Αθήνα και εργάζεται εκεί", None),
     ],
 )
 def test_little_data_suggests_a_model_that_can_read_it(text, start, caplog):
