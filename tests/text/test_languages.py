@@ -134,7 +134,7 @@ def test_the_language_of_an_unread_script_is_never_the_models_own():
     assert ENGLISH_MODEL("Прекрасный замечательный фильм of the year").language is None
     assert ENGLISH_MODEL("Это было очень плохо, и мы ушли.").language == "ru"
     assert ENGLISH_MODEL("他住在北京。").language == "zh"
-    assert ENGLISH_MODEL("田中さんは東京に住んでいます。").language is None
+    assert ENGLISH_MODEL("田中さんは東京に住んでいます。").language == "ja"
 
 
 def test_a_chinese_model_reads_english_phrases_but_not_english_or_japanese():
