@@ -4,10 +4,10 @@ Each task has a `Reviewer` that finds them, and an `Audit` ranks and shows them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from ner_app.display.blocks import Block, Cell, Shown, Table
 from ner_app.display.passages import with_spans
@@ -120,6 +120,29 @@ class Reviewer(ABC):
 
         `marked` has the labels that the data uses. Only those that the model has too are judged.
         """
+
+
+class Rival(NamedTuple):
+    """A class that the model prefers to the given one, with the probabilities of both."""
+
+    label: str
+    probability: float
+    given_probability: float
+
+
+def rival_class(given: str, probabilities: Mapping[str, float], marked: set[str]) -> Rival | None:
+    """Return the likeliest class, if the model finds it likelier than the given one.
+
+    Only the classes that the data uses, which are `marked`, compete. They are renormalised.
+    """
+    candidates = {label: probabilities[label] for label in probabilities if label in marked}
+    if given not in candidates:
+        return None
+    best = max(candidates, key=lambda label: candidates[label])
+    if candidates[best] > candidates[given]:
+        total = sum(candidates.values())
+        return Rival(best, candidates[best] / total, candidates[given] / total)
+    return None
 
 
 def reviewer(model: Predictor) -> Reviewer:

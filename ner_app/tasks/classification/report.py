@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from ner_app.display.blocks import Block, Table
 from ner_app.errors import DataError
-from ner_app.evaluation.audit import LabelIssue, Reviewer
+from ner_app.evaluation.audit import LabelIssue, Reviewer, rival_class
 from ner_app.evaluation.mistakes import (
     NO_LABEL,
     Answer,
@@ -248,24 +248,14 @@ class ClassReviewer(Reviewer):
     ) -> Iterator[LabelIssue]:
         results = self.model.pipe(example.text for example in examples)
         for example, result in zip(examples, results, strict=True):
-            # Only the classes that the data uses compete, and they are renormalised below.
-            candidates = {
-                label: probability
-                for label, probability in result.probabilities.items()
-                if label in marked
-            }
-            if example.label not in candidates:
-                continue
-            best = max(candidates, key=lambda label: candidates[label])
-            if candidates[best] > candidates[example.label]:
-                total = sum(candidates.values())
+            if rival := rival_class(example.label, result.probabilities, marked):
                 yield LabelIssue(
                     example.place,
                     example.text,
                     given=example.label,
-                    suggested=best,
-                    probability=candidates[best] / total,
-                    given_probability=candidates[example.label] / total,
+                    suggested=rival.label,
+                    probability=rival.probability,
+                    given_probability=rival.given_probability,
                 )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ner_app.errors import DataError
-from ner_app.evaluation.audit import LabelIssue, Reviewer
+from ner_app.evaluation.audit import LabelIssue, Reviewer, rival_class
 from ner_app.evaluation.mistakes import Answer
 from ner_app.evaluation.report import Figures, Selection
 from ner_app.formats.corpus import Corpus
@@ -68,22 +68,12 @@ class SpanReviewer(Reviewer):
         assert isinstance(self.model, SpanClassifier)
         for example, document in zip(examples, self.model.pipe(examples), strict=True):
             for gold, span in zip(example.spans, document.spans, strict=True):
-                # Only the classes that the data uses compete, and they are renormalised below.
-                candidates = {
-                    label: probability
-                    for label, probability in span.probabilities.items()
-                    if label in marked
-                }
-                if gold.label not in candidates:
-                    continue
-                best = max(candidates, key=lambda label: candidates[label])
-                if candidates[best] > candidates[gold.label]:
-                    total = sum(candidates.values())
+                if rival := rival_class(gold.label, span.probabilities, marked):
                     yield LabelIssue(
                         example.place,
                         example.text,
                         given=[gold],
-                        suggested=[gold._replace(label=best)],
-                        probability=candidates[best] / total,
-                        given_probability=candidates[gold.label] / total,
+                        suggested=[gold._replace(label=rival.label)],
+                        probability=rival.probability,
+                        given_probability=rival.given_probability,
                     )
