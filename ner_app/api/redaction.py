@@ -47,7 +47,6 @@ def redactor(
         rules, threads, int8: These are as for `load`.
     """
     from ner_app.tasks.ner.by_language import TaggersByLanguage
-    from ner_app.tasks.ner.redactor import Redactor
 
     name = "This model"
     taggers: Any = model
@@ -58,9 +57,7 @@ def redactor(
         raise SettingsError("This model is already open: give rules, threads and int8 to `load`.")
     if not isinstance(taggers, TaggersByLanguage):
         expect(taggers, "redact", lambda task: "rules" in task.options, name)
-    return Redactor(
-        taggers,
-        taggers.labels,
+    return taggers.redactor(
         types,
         style,
         key,
