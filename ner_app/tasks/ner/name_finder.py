@@ -16,6 +16,7 @@ import numpy as np
 from ner_app.rules import details, fields
 from ner_app.rules.details import UNREAD
 from ner_app.rules.matchers import VETO, Match, coverage
+from ner_app.rules.unread import find_unread
 from ner_app.tasks.ner.by_language import TaggersByLanguage
 from ner_app.tasks.ner.findings import JOINERS_TO_SPACES, Findings, Piece, word_runs
 from ner_app.tasks.ner.redacted import Redacted
@@ -159,7 +160,7 @@ class NameFinder:
                     if tagger not in masked_texts:
                         masked_texts[tagger] = list(_NOT_A_LINE_BREAK.sub(" ", text))
                     masked_texts[tagger][start:end] = masked_line
-                for span in details.find_unread(line[0], readable_scripts):
+                for span in find_unread(line[0], readable_scripts):
                     unread.append(Span(start + span.start, start + span.end, span.label))
         return {tagger: "".join(masked) for tagger, masked in masked_texts.items()}, unread
 
