@@ -2,9 +2,10 @@
 
     python benchmarks/encoder.py CORPORA_FOLDER [RUN]...
 
-A RUN is a corpus below, alone or followed by one of the variants, as in `ai-none`. Results are
-kept in runs/benchmarks/encoder.json, so a stopped benchmark goes on where it was. The seconds are
-those of `ner_app.train`, in a process that has already imported TensorFlow.
+A RUN is a corpus below, alone or followed by one of the variants, as in `ai-none`. Every run gets
+its first seed before any gets its second, and each result is kept in runs/benchmarks/encoder, so
+a stopped benchmark goes on where it was. The seconds are the CPU time of `ner_app.train`, in a
+process that has already imported TensorFlow.
 """
 
 import json
@@ -13,7 +14,6 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
-from statistics import mean, stdev
 from typing import NamedTuple
 
 from measuring import RUNS, SEEDS
@@ -57,7 +57,7 @@ VARIANTS = {
 DEFAULT_RUNS = [
     run for name in CORPORA for run in ("sst2-shallow" if name == "sst2" else name, f"{name}-none")
 ]
-RESULTS = RUNS / "encoder.json"
+KEPT = RUNS / "encoder"
 
 
 def read_split(folder, corpus, split):
@@ -85,9 +85,9 @@ def measure(folder, run, seed):
     if corpus.sample:
         examples = random.Random(seed).sample(examples, corpus.sample)
     dev = read_split(folder, corpus, "dev") if corpus.uses_dev else None
-    started = time.perf_counter()
+    started = time.process_time()
     model = ner_app.train(corpus.task, examples, dev=dev, seed=seed, **VARIANTS[variant])
-    figures = {"seconds": time.perf_counter() - started}
+    figures = {"seconds": time.process_time() - started}
     figures["dev"] = 100 * model.scores["dev_score"]
     figures["test"] = test_score(model, read_split(folder, corpus, "test"))
     if name == "conll":
@@ -97,18 +97,13 @@ def measure(folder, run, seed):
 
 def main(folder, *runs):
     start_tensorflow()
-    RUNS.mkdir(parents=True, exist_ok=True)
-    results = json.loads(RESULTS.read_bytes()) if RESULTS.exists() else {}
-    for run in runs or DEFAULT_RUNS:
-        by_seed = results.setdefault(run, [])
-        for seed in SEEDS[len(by_seed) :]:
-            by_seed.append(measure(Path(folder), run, seed))
-            RESULTS.write_text(json.dumps(results))
-        cells = []
-        for name in by_seed[0]:
-            values = [figures[name] for figures in by_seed]
-            cells.append(f"{name} {mean(values):.1f} ± {stdev(values):.1f}")
-        print(f"{run}: {', '.join(cells)}", flush=True)
+    KEPT.mkdir(parents=True, exist_ok=True)
+    for seed in SEEDS:
+        for run in runs or DEFAULT_RUNS:
+            path = KEPT / f"{run}.{seed}.json"
+            if not path.exists():
+                path.write_text(json.dumps(measure(Path(folder), run, seed)))
+            print(run, seed, path.read_text(), flush=True)
 
 
 if __name__ == "__main__":
