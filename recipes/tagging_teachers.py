@@ -31,7 +31,7 @@ class SentenceTeacher:
 
         start_tensorflow()
         gold, dev = (some and Corpus(some, self._name) for some in (self._gold, self._dev))
-        options = TeacherOptions({}, gold, dev, make_settings("ner", {}), teaching.CACHE, False)
+        options = TeacherOptions({}, gold, dev, make_settings("ner", {}), teaching.SCRATCH, False)
         teacher = open_teacher(get_task("ner"), self._name, None, options)
         quantise(teacher.transformer.network)
         if gold:

@@ -3,7 +3,7 @@
 from functools import cache
 
 import ner_app
-from recipes.teaching import answers
+from recipes.teaching import SCRATCH, answers
 
 TAGGERS = ("en-ner", "en-entities")
 
@@ -16,7 +16,7 @@ def entities(name, texts):
         for document in tagger.pipe(batch, context=True):
             yield [[e.start, e.end, e.label, round(e.score, 2)] for e in document.entities]
 
-    return answers(f"{name}-with-vote", teach, texts)
+    return answers(f"{name}-with-vote", teach, texts, SCRATCH)
 
 
 @cache
@@ -41,4 +41,5 @@ def syntax(spacy_model, sentences):
                 "phrases": [[phrase.start, phrase.end] for phrase in document.noun_chunks],
             }
 
-    return answers("en_core_web_lg-syntax", teach, [" ".join(words) for words in sentences])
+    texts = [" ".join(words) for words in sentences]
+    return answers("en_core_web_lg-syntax", teach, texts, SCRATCH)

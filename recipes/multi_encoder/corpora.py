@@ -14,7 +14,7 @@ from recipes import chinese as chinese_texts
 from recipes.en_encoder.corpora import LONGEST, bioes, for_head, mentions_of, taught
 from recipes.plain_text import TOKENIZER
 from recipes.sentences import from_examples
-from recipes.teaching import answers
+from recipes.teaching import SCRATCH, answers
 
 NAMES = "names"
 #: GermEval also marks adjectives made from names, and compounds that hold one. Other corpora
@@ -72,8 +72,8 @@ def chinese(corpora):
     paragraphs = [
         line for line in text.split("\n") if line and not chinese_texts.is_held_out(corpora, line)
     ]
-    names = answers("zh-ner-with-vote", _chinese_names, paragraphs)
-    parts = answers("jieba", _chinese_words, paragraphs)
+    names = answers("zh-ner-with-vote", _chinese_names, paragraphs, SCRATCH)
+    parts = answers("jieba", _chinese_words, paragraphs, SCRATCH)
     for paragraph, name_spans, word_spans in zip(paragraphs, names, parts, strict=True):
         tokens = TOKENIZER.split([paragraph])
         starts = tokens.starts.tolist()
