@@ -9,7 +9,7 @@ QUIET := TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=0
 # The tests' matrices are tiny, so more threads would only spin on the other worker's core.
 ONE_THREAD := TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo install lint test test-slow lessons notebooks lock
+.PHONY: demo install lint test test-slow lessons notebooks tables lock
 
 demo: $(INSTALLED)
 	$(BIN)/ner-app tag \
@@ -57,6 +57,10 @@ lessons: $(INSTALLED) $(BIN)/jupyter-lab
 # Runs each notebook again, and saves it with its outputs.
 notebooks: $(INSTALLED)
 	$(QUIET) PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace $(NOTEBOOKS)
+
+# Copies the figures of benchmarks/results.json into the docs, the cards and the catalogue.
+tables:
+	$(PYTHON) benchmarks/tables.py
 
 # Keeps the pins that still fit pyproject.toml; `make lock LOCK_FLAGS=--upgrade` renews them all.
 lock: | $(BIN)/python
