@@ -70,7 +70,7 @@ class Settings(BaseModel):
     )
     split_characters: str = setting(Group.ENCODER, "", "Also cut words at these characters.")
     tokenizer_version: int = setting(
-        Group.STORED, 2, "The version of the rules that cut text into tokens.", ge=1, le=2
+        Group.STORED, 3, "The version of the rules that cut text into tokens.", ge=1, le=3
     )
 
     vocabulary_size: int = setting(

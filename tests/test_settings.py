@@ -99,4 +99,4 @@ def test_every_setting_is_a_flag_with_its_description(capsys):
 
 def test_a_new_model_cannot_have_the_first_tokenizer():
     with pytest.warns(NerAppWarning, match="tokenizer_version is ignored"):
-        assert make_settings("lm", {"tokenizer_version": 1}).tokenizer_version == 2
+        assert make_settings("lm", {"tokenizer_version": 1}).tokenizer_version == 3

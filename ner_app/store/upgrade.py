@@ -129,7 +129,7 @@ def upgraded_settings(stored: Mapping[str, Any], task: Task) -> dict[str, Any]:
 
 def without_retired_settings(chosen: dict[str, object]) -> dict[str, object]:
     """Drop from a settings file what users could once choose."""
-    if chosen.get("tokenizer_version", 2) != 2:
+    if "tokenizer_version" in chosen:
         warn("The setting tokenizer_version is ignored: every new model has the latest tokenizer.")
     return {name: value for name, value in chosen.items() if name != "tokenizer_version"}
 

@@ -2,7 +2,7 @@
 
 A pattern lists the classes that are allowed at each place, and `HERE` stands just before the place
 being judged. So `[DIGIT, HERE, _DOT, DIGIT]` matches at the dot of `3.5`. The style is CoNLL's:
-`U.S.`, `Roosevelt 's`, `do n't`, `3.5`, `Paris-based`.
+`U.S.`, `Roosevelt 's`, `do n't`, `3.5`, `well-known`.
 
 One rule needs more than a window, and comes last: whether a line break ends a sentence.
 """
@@ -60,6 +60,8 @@ _CAPITALISED_ABBREVIATIONS = (
     "co cos gen gov sen rep rev col lt sgt capt maj adm ft ave blvd rd univ "
     "jan feb mar apr aug sep sept oct nov dec calif fla"
 )
+# A hyphen joins these words to a name, as it does any that ends in "ed": "Ohio-born", "Nato-led".
+_WORDS_AFTER_NAMES = "born held run built made bound style era area like"
 _ADDRESS_ENDINGS = (
     "com org net edu gov mil int info biz app dev io ai co uk de fr nl eu ca au ch cn jp ru es se "
     "br pl dk fi nz za ly tv fm js py md txt pdf doc docx xls xlsx ppt pptx csv jpg jpeg png gif "
@@ -189,6 +191,9 @@ def cuts(version: int, split_characters: str = "", by_character: bool = False) -
         # "Oslo-Bergen" is two names and "Jean-Paul" one, which only the network can tell.
         patterns += _around([LETTER, LETTER], _HYPHEN, [UPPER, LETTER])
 
+    if version > 2:
+        patterns += _cuts_around_names()
+
     # An emoji's modifiers do not start a word.
     patterns.append([_SYMBOL, _MARKS, HERE, WORD - _MARKS])
     patterns.append([_SYMBOL, _MARKS, _MARKS, HERE, WORD - _MARKS])
@@ -201,6 +206,28 @@ def cuts(version: int, split_characters: str = "", by_character: bool = False) -
     patterns.append([WORD, HERE, splitters])
     patterns.append([splitters, HERE, WORD])
     patterns.append([HERE, ANY - _MARKS if by_character else frozenset()])
+    return patterns
+
+
+def _cuts_around_names() -> list[Pattern]:
+    """Return the cuts that free a name from what is written onto it, so that the tables know it."""
+    underscore = classes_of("_")
+    hash_sign = classes_of("#")
+    patterns: list[Pattern] = [
+        # A hashtag parts from its sign, and from a hashtag before it: "#Paris#London".
+        *_around([], hash_sign, [LETTER]),
+        # Markdown's emphasis: "_Siemens_" and "__Siemens__".
+        [_NOT_WORD, underscore, HERE, LETTER],
+        [_NOT_WORD, underscore, underscore, HERE, LETTER],
+        [LETTER, HERE, underscore, _NOT_WORD],
+        [LETTER, HERE, underscore, underscore, _NOT_WORD],
+    ]
+    # "Ohio-based". The longest of these endings, "controlled", fills the whole reach.
+    endings = [[LOWER] * length + _any_case("ed") + [_NOT_WORD] for length in range(1, REACH - 2)]
+    endings += [[*_any_case(word), _NOT_WORD] for word in _WORDS_AFTER_NAMES.split()]
+    endings.append(_any_case("controlled"))
+    for ending in endings:
+        patterns += _around([LETTER], _HYPHEN, ending)
     return patterns
 
 

@@ -31,9 +31,10 @@ from ner_app.text.characters import (
 )
 from ner_app.text.spans import Offsets, Tokenised, cut_tokens
 
-#: Version 2 reads lines and cells, composes accents, and cuts a corpus's tokens as it cuts text.
-#: Version 1 is that of the first release's models.
-VERSION = 2
+#: New models get this version of the rules, and a stored model keeps its own. Version 2 added to
+#: version 1 lines and cells, composed accents, and the cutting of a corpus's tokens as text is cut.
+#: Version 3 only has more cuts, so its tables are read as those of version 2 are.
+VERSION = 3
 _PATTERN_SETS = ("abbreviations", "joins", "cuts", "sentence_starts")
 _PATTERN_SETS_OF_VERSION_2 = (*_PATTERN_SETS, "run_on_stops", "address_dots")
 #: A full stop that lacks its space gets this class, which ends a sentence and joins no words.

@@ -107,7 +107,9 @@ class EncoderStart(Start):
     @property
     def architecture(self) -> dict[str, Any]:
         values = self.encoder.settings.values_in(Group.ENCODER, Group.STORED)
-        return {name: value for name, value in values.items() if name not in FREE_SETTINGS}
+        # The run cuts text by the latest rules, whichever the encoder was trained with.
+        unfixed = (*FREE_SETTINGS, "tokenizer_version")
+        return {name: value for name, value in values.items() if name not in unfixed}
 
     @property
     def sources(self) -> dict[str, object]:

@@ -28,11 +28,17 @@ def cut(text, tokenizer=TOKENIZER):
         ),
         (
             "Paris-based AT&T--1,000 (1/2) Rome/Oslo",
-            "Paris-based AT&T -- 1,000 ( 1/2 ) Rome / Oslo",
+            "Paris - based AT&T -- 1,000 ( 1/2 ) Rome / Oslo",
         ),
         (
             "@ada #Oslo order#48213 a@b.org http://t.co/x.",
-            "@ada #Oslo order#48213 a@b.org http://t.co/x .",
+            "@ada # Oslo order#48213 a@b.org http://t.co/x .",
+        ),
+        ("#Oslo#Bergen C#", "# Oslo # Bergen C #"),
+        ("_Acme_ __Ada Obi__ snake_case", "_ Acme _ __ Ada Obi __ snake_case"),
+        (
+            "Leeds-born Yale-educated Nato-led Tamil-controlled well-known Ji-ho",
+            "Leeds - born Yale - educated Nato - led Tamil - controlled well-known Ji-ho",
         ),
         (
             '"Go!" She went... So did I. Why?! no',
@@ -80,6 +86,11 @@ def test_wrapping_a_paragraph_changes_none_of_its_sentences(width):
 def test_the_first_tokenizer_cuts_as_it_did():
     text = "Ada\nObi\tin Porto.and Lyon-Turin :-("
     assert cut(text, Tokenizer.build(version=1)) == "Ada Obi in Porto.and Lyon-Turin : - ("
+
+
+def test_the_second_tokenizer_cuts_as_it_did():
+    text = "#Oslo#Bergen _Acme_ Leeds-born"
+    assert cut(text, Tokenizer.build(version=2)) == text
 
 
 def test_every_decomposed_letter_reads_as_the_composed_one():

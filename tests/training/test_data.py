@@ -93,8 +93,8 @@ def test_the_tokenizer_follows_a_tokenised_corpus():
             fit_tokenizer([tokenised(corpus.split())] * 30, make_settings("ner", {})).tokens(text)
         )
 
-    assert count("a well-known man - yes", "Paris-based") == 1
-    assert count("a well - known man", "Paris-based") == 3
+    assert count("a well-known man - yes", "far-off") == 1
+    assert count("a well - known man", "far-off") == 3
     assert count("1 9 6 3 年", "1963年") == 5
 
 
