@@ -1,17 +1,18 @@
-"""How well `--group` joins Re-DocRED's mentions, and how its time grows with their number.
+"""How well `--group` joins the mentions of Re-DocRED's test set.
 
-    python benchmarks/grouping.py CORPORA_FOLDER [SPLIT]
+    python benchmarks/grouping.py CORPORA_FOLDER
 
-SPLIT is `test` by default, and the rules were chosen on `dev`. The corpus says which mentions of a
-document are one entity, so each document is grouped alone, from its gold spans and labels.
+The corpus says which mentions of a document are one entity, so each document is grouped alone,
+from its gold spans and labels. The rules were chosen on the dev set.
 """
 
 import json
 import sys
-import time
 from collections import Counter
 from itertools import combinations
 from pathlib import Path
+
+import results
 
 from ner_app import Document, Entity
 from ner_app.rules.matchers import phrase_key
@@ -19,7 +20,6 @@ from ner_app.tasks.ner.counting import Tally
 from ner_app.text.spans import join_tokens
 
 NAME_TYPES = ("PER", "ORG", "LOC", "MISC")
-SIZES = 250_000, 500_000, 1_000_000
 
 
 def read_documents(path):
@@ -54,56 +54,23 @@ def pairs(documents, group):
                 yield document.entities[one].text, document.entities[other].text, is_joined, is_gold
 
 
-def print_scores(documents):
-    print("| Method | Pairs of mentions | Joined | Precision | Recall |\n|---|---|---|---|---|")
-    for method, group in ("--counts", False), ("--counts --group", True):
-        every_pair = list(pairs(documents, group))
-        unlike = [pair for pair in every_pair if phrase_key(pair[0]) != phrase_key(pair[1])]
-        for title, chosen in ("All", every_pair), ("Spelt differently", unlike):
-            counts = Counter((is_joined, is_gold) for *_, is_joined, is_gold in chosen)
-            right = counts[True, True]
-            joined = right + counts[True, False]
-            precision = f"{right / joined:.1%}" if joined else ""
-            recall = right / (right + counts[False, True])
-            print(f"| `{method}` | {title} | {joined:,} | {precision} | {recall:.1%} |")
+def precision_and_recall(mention_pairs):
+    counts = Counter((is_joined, is_gold) for *_, is_joined, is_gold in mention_pairs)
+    right = counts[True, True]
+    return 100 * right / (right + counts[True, False]), 100 * right / (right + counts[False, True])
 
 
-def with_new_names(documents, mention_count):
-    """Repeat the documents with other letters each time, so that distinct names grow as well."""
-    letters = "abcdefghijklmnopqrstuvwxyz"
-    for copy in range(mention_count):
-        # This is an affine cipher. Its 312 keys are enough for three million mentions.
-        factor = (1, 3, 5, 7, 9, 11, 15, 17, 19, 21, 23, 25)[copy // 26]
-        cipher = "".join(letters[(factor * index + copy) % 26] for index in range(26))
-        table = str.maketrans(letters + letters.upper(), cipher + cipher.upper())
-        for document, _ in documents:
-            text = document.text.translate(table)
-            spans = [(entity.start, entity.end, entity.label) for entity in document.entities]
-            yield Document(text, [Entity(*span, text[span[0] : span[1]], 1.0) for span in spans])
-            mention_count -= len(spans)
-            if mention_count <= 0:
-                return
-
-
-def print_times(documents):
-    print("\n| Mentions | Groups | CPU seconds | Microseconds a mention |\n|---|---|---|---|")
-    for size in SIZES:
-        tally = Tally(group=True)
-        seconds = 0.0
-        for document in with_new_names(documents, size):
-            start = time.process_time()
-            tally.add(document)
-            seconds += time.process_time() - start
-        start = time.process_time()
-        groups = len(tally.entities())
-        seconds += time.process_time() - start
-        print(f"| {size:,} | {groups:,} | {seconds:.1f} | {1e6 * seconds / size:.0f} |", flush=True)
-
-
-def main(corpora, split="test"):
-    documents = list(read_documents(Path(corpora, "redocred", f"{split}.json")))
-    print_scores(documents)
-    print_times(documents)
+def main(corpora):
+    documents = list(read_documents(Path(corpora, "redocred/test.json")))
+    grouped = list(pairs(documents, group=True))
+    spelt_differently = [pair for pair in grouped if phrase_key(pair[0]) != phrase_key(pair[1])]
+    selections = {
+        "All, with `--group`": grouped,
+        "All, without it": pairs(documents, group=False),
+        "Only those that differ by more than case and spacing, with `--group`": spelt_differently,
+    }
+    rows = [[title, *precision_and_recall(chosen)] for title, chosen in selections.items()]
+    results.record("grouping", ["Pairs of mentions", "Precision", "Recall"], rows)
 
 
 if __name__ == "__main__":

@@ -1,115 +1,126 @@
 """Was or were, in "The cat, which …, was full" and "The cats, which …, were full".
 
-    python benchmarks/long_distance.py PICTURE.png [STEPS] [SEEDS]
+    python benchmarks/long_distance.py
 
 One forward layer reads up to the verb, and its last state chooses the verb. A prefix of random
 length comes before the subject, and every other noun has a random number. So neither a position nor
 a count gives the answer: only remembering the subject does.
 """
 
-import sys
-from pathlib import Path
-
 import numpy as np
+import results
+from measuring import SEEDS
 
-from ner_app.display.blocks import Figure, Lines, Series
-from ner_app.display.drawing import draw
 from ner_app.settings import CELL_NAMES
 from ner_app.system import start_tensorflow
 
-DISTANCES = (5, 10, 20, 35, 50, 75, 100)  # words between the subject and the verb
-UNITS, BATCH, TESTED = 32, 64, 2000
+# A distance is the number of words between the subject and the verb.
+SHORTEST, LONGEST = 5, 100
+UNITS = 32
+STEPS = 1000
+BATCH_SIZE = 64
+TEST_SENTENCES = 2000
+
 NOUNS = "cat dog bird horse farmer girl boy fox".split()
+PLURALS = [f"{noun}s" for noun in NOUNS]
 VERBS = "ate saw chased followed liked found".split()
-PLACES = "near behind beside with".split()
-WORDS = ["", "the", ",", "which", "and", "then", *VERBS, *PLACES, *NOUNS, *(f"{n}s" for n in NOUNS)]
-NUMBER = {word: number for number, word in enumerate(WORDS)}
+PREPOSITIONS = "near behind beside with".split()
+# The empty word has the id 0, which is padding.
+WORDS = ["", "the", ",", "which", "and", "then", *VERBS, *PREPOSITIONS, *NOUNS, *PLURALS]
+WORD_IDS = {word: word_id for word_id, word in enumerate(WORDS)}
 
 
-def sentence(distance, random):
-    """The words before the verb, and whether the subject is plural."""
+def sentence(distance, rng):
+    """Return the words before the verb, and whether the subject is plural."""
 
-    def one(words):
-        return words[random.integers(len(words))]
+    def one_of(words):
+        return words[rng.integers(len(words))]
 
-    def noun(is_plural):
-        return one(NOUNS) + "s" * int(is_plural)
+    prefix = []
+    for _ in range(rng.integers(5)):
+        prefix += [one_of(PREPOSITIONS), "the", one_of(NOUNS + PLURALS)]
 
-    is_plural, words = random.integers(2), []
-    for _ in range(random.integers(5)):
-        words += [one(PLACES), "the", noun(random.integers(2))]
-    clause = [",", "which", one(VERBS)]
+    clause = [",", "which", one_of(VERBS)]
     while len(clause) + 3 <= distance:
-        clause += ["the", noun(random.integers(2))]
-        if len(clause) + 5 <= distance:
-            clause += [one(PLACES)] if random.integers(2) else ["and", one(VERBS)]
-        else:
+        clause += ["the", one_of(NOUNS + PLURALS)]
+        if len(clause) + 5 > distance:
             break
+        clause += [one_of(PREPOSITIONS)] if rng.integers(2) else ["and", one_of(VERBS)]
+    # A filler makes the distance exact, with the comma that closes the clause.
     clause += ["then"] * (distance - 1 - len(clause))
-    return (*words, "the", noun(is_plural), *clause, ","), is_plural
+
+    subject = one_of(NOUNS + PLURALS)
+    return (*prefix, "the", subject, *clause, ","), subject in PLURALS
 
 
 def as_arrays(examples):
-    rows = np.zeros((len(examples), max(len(words) for words, _ in examples)), "int32")
-    for row, (words, _) in zip(rows, examples, strict=True):
-        row[: len(words)] = [NUMBER[word] for word in words]
-    return rows, np.array([is_plural for _, is_plural in examples], "float32")
+    word_ids = np.zeros((len(examples), max(len(words) for words, _ in examples)), "int32")
+    for row, (words, _) in zip(word_ids, examples, strict=True):
+        row[: len(words)] = [WORD_IDS[word] for word in words]
+    return word_ids, np.array([is_plural for _, is_plural in examples], "float32")
 
 
-def accuracies(cell, seed, batches, tests):
+def make_data(seed):
+    """Return batches whose distances are log-uniform, and a test set at the longest distance."""
+    rng = np.random.default_rng(seed)
+    test = [sentence(LONGEST, rng) for _ in range(TEST_SENTENCES)]
+    held_out = set(test)
+    batches = []
+    for _ in range(STEPS):
+        distances = np.exp(rng.uniform(np.log(SHORTEST), np.log(LONGEST), BATCH_SIZE))
+        drawn = [sentence(round(distance), rng) for distance in distances]
+        batches.append(as_arrays([example for example in drawn if example not in held_out]))
+    return batches, as_arrays(test)
+
+
+def build_network(cell):
     import keras
 
     from ner_app.layers import DeepBidirectional
     from ner_app.layers.pooling import Pooling
 
-    keras.utils.set_random_seed(seed)
-    tokens = keras.Input((None,), dtype="int32")
-    start = keras.initializers.RandomNormal(stddev=1)
-    # An embedding, as a product: Keras's optimisers mishandle a lookup's repeated rows.
-    embed = keras.layers.Dense(16, use_bias=False, kernel_initializer=start)
-    vectors, real = embed(keras.ops.one_hot(tokens, len(WORDS))), tokens > 0
-    states = DeepBidirectional(cell, UNITS, one_direction=True)(vectors, mask=real)
-    network = keras.Model(tokens, keras.layers.Dense(1)(Pooling("last", 1)(states, real)))
-    rate = keras.optimizers.schedules.CosineDecay(0.01, len(batches))
-    loss = keras.losses.BinaryCrossentropy(from_logits=True)
-    network.compile(keras.optimizers.Adam(rate, global_clipnorm=1.0), loss)
-    network.fit(dataset(batches), verbose=0, shuffle=False)
-    return [np.mean((network.predict(x, 500, verbose=0)[:, 0] > 0) == y) for x, y in tests]
+    word_ids = keras.Input((None,), dtype="int32")
+    is_word = word_ids > 0
+    # The embedding is a product, because Keras's optimisers mishandle a lookup's repeated rows.
+    unit_normal = keras.initializers.RandomNormal(stddev=1)
+    embed = keras.layers.Dense(16, use_bias=False, kernel_initializer=unit_normal)
+    vectors = embed(keras.ops.one_hot(word_ids, len(WORDS)))
+    states = DeepBidirectional(cell, UNITS, one_direction=True)(vectors, mask=is_word)
+    last_state = Pooling("last", 1)(states, is_word)
+    network = keras.Model(word_ids, keras.layers.Dense(1)(last_state))
+
+    rate = keras.optimizers.schedules.CosineDecay(0.01, STEPS)
+    optimiser = keras.optimizers.Adam(rate, global_clipnorm=1.0)
+    network.compile(optimiser, keras.losses.BinaryCrossentropy(from_logits=True))
+    return network
 
 
-def dataset(batches):
+def accuracy(cell, seed, batches, test):
+    import keras
     import tensorflow as tf
 
-    shapes = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None])
-    given = tf.data.Dataset.from_generator(lambda: iter(batches), output_signature=shapes)
-    return given.apply(tf.data.experimental.assert_cardinality(len(batches)))
+    keras.utils.set_random_seed(seed)
+    network = build_network(cell)
+    # The batches differ in both sizes, so open shapes keep the step from being traced again.
+    signature = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None])
+    dataset = tf.data.Dataset.from_generator(lambda: iter(batches), output_signature=signature)
+    network.fit(dataset, steps_per_epoch=len(batches), shuffle=False, verbose=0)
+
+    word_ids, is_plural = test
+    logits = network.predict(word_ids, batch_size=500, verbose=0)[:, 0]
+    return np.mean((logits > 0) == is_plural)
 
 
-def data(seed, steps):
-    """Training distances run from 5 to 100, most of them short. No test sentence is among them."""
-    random = np.random.default_rng(seed)
-    tests = [[sentence(distance, random) for _ in range(TESTED)] for distance in DISTANCES]
-    held, batches = {words for test in tests for words, _ in test}, []
-    for _ in range(steps):
-        distances = np.rint(np.exp(random.uniform(np.log(5), np.log(100), BATCH))).astype(int)
-        drawn = (sentence(distance, random) for distance in distances)
-        batches.append(as_arrays([example for example in drawn if example[0] not in held]))
-    return batches, list(map(as_arrays, tests))
-
-
-def main(picture, steps="1000", seeds="3"):
+def main():
     start_tensorflow()
-    every, series = [data(seed, int(steps)) for seed in range(int(seeds))], []
-    print(f"| Cell | {' | '.join(map(str, DISTANCES))} | Each seed at 100 |")
+    data = {seed: make_data(seed) for seed in SEEDS}
+    rows = []
     for cell in CELL_NAMES:
-        found = 100 * np.array([accuracies(cell, seed, *own) for seed, own in enumerate(every)])
-        means, last = (map("{:.1f}".format, row) for row in (found.mean(axis=0), found[:, -1]))
-        print(f"| `{cell}` | {' | '.join(means)} | {', '.join(last)} |", flush=True)
-        series.append(Series(cell, DISTANCES, found.mean(axis=0)))
-    series.append(Series("chance", DISTANCES, [50] * len(DISTANCES), is_guide=True))
-    lines = Lines("Words between the subject and the verb", "Verbs right (%)", series)
-    Path(picture).write_bytes(draw(Figure("distance", "", [lines]), "png"))
+        accuracies = [accuracy(cell, seed, *data[seed]) for seed in SEEDS]
+        perfect_runs = sum(round(100 * share, 1) == 100 for share in accuracies)
+        rows.append([f"`{cell}`", f"{perfect_runs} of {len(SEEDS)}"])
+    results.record("long-distance", ["Cell", f"Runs that score 100% at {LONGEST} words"], rows)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,22 +1,21 @@
 """Rules as a teacher: a student of a type's 100 commonest phrases, against the phrases alone.
 
-    python benchmarks/phrases.py CORPORA_FOLDER [--seeds N] [--dev] [TYPE]...
+    python benchmarks/phrases.py CORPORA_FOLDER [SEEDS]
 
 The list is made from the labels of a corpus's training text, which the student then reads without
 them. Both are scored on other text, by the F1 of that type's exact spans.
 """
 
-import argparse
-import time
+import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from statistics import mean
 
 import pandas as pd
+import results
 
 import ner_app
-from ner_app.api.loading import read
+from ner_app import read
 from ner_app.rules.matchers import phrase_key
 from ner_app.rules.rule_set import read_rules
 from ner_app.tasks.ner.results import span_of
@@ -30,8 +29,7 @@ FEW_NERD_DEV_SIZE = 6500
 
 
 def conll(corpora):
-    folder = corpora / "conll2003"
-    return [read("ner", folder / f"{part}.txt").examples for part in ("train", "dev", "test")]
+    return [read("ner", corpora / f"conll2003/{part}.txt").examples for part in ("train", "test")]
 
 
 def few_nerd(corpora):
@@ -40,20 +38,23 @@ def few_nerd(corpora):
     others = read("ner", corpora / "fewnerd_part/test.txt.gz").examples
     seen = {example.text for example in text}
     test = [example for example in others[FEW_NERD_DEV_SIZE:] if example.text not in seen]
-    return text, others[:FEW_NERD_DEV_SIZE], test
+    return text, test
 
 
 def dialogues(corpora):
-    """Schema-Guided Dialogue has one file here, whose utterances are dealt out in turn."""
+    """Schema-Guided Dialogue has one file here, whose utterances are dealt out in turn.
+
+    The second of every four is left for dev.
+    """
     examples = read("ner", corpora / "sgd/train.jsonl.gz").examples
-    return examples[0::4], examples[1::4], examples[2::4]
+    return examples[0::4], examples[2::4]
 
 
-CORPUS_OF_TYPE = {
-    "ORG": conll,
-    "other_disease": few_nerd,
-    "other_biologything": few_nerd,
-    "restaurant_name": dialogues,
+# Each row has the type, and the function that gives the text to learn from and the test set.
+TYPES = {
+    "Organisations in CoNLL-2003": ("ORG", conll),
+    "Diseases in Few-NERD": ("other_disease", few_nerd),
+    "Restaurants in Schema-Guided Dialogue": ("restaurant_name", dialogues),
 }
 
 
@@ -75,40 +76,35 @@ def matches(phrases, examples):
     return [[Span(match.start, match.end, match.label) for match in row] for row in found]
 
 
-def described(runs):
-    figures = [mean(getattr(run, name) for run in runs) for name in ("precision", "recall", "f1")]
-    return "P {:.1f}, R {:.1f}, F1 {:.1f}".format(*(100 * figure for figure in figures))
+def student_spans(phrases, text, test, seed):
+    unlabelled = [example.text for example in text]
+    student = ner_app.distill("ner", unlabelled, teacher=phrases, seed=seed)
+    documents = student.pipe(example.as_given for example in test)
+    return [[span_of(entity) for entity in document.entities] for document in documents]
 
 
-def measure(label, text, held_out, seeds):
-    phrases = commonest_phrases(label, text)
-    gold = [example.spans for example in held_out]
-    print(f"{label}: {len(text):,} texts to learn from, {sum(map(len, gold)):,} entities to find")
-    print("  Phrases:", described([score_entities(gold, matches(phrases, held_out))]), flush=True)
-
-    runs = []
-    for seed in range(seeds):
-        started = time.process_time()
-        student = ner_app.distill("ner", [e.text for e in text], teacher=phrases, seed=seed)
-        seconds = time.process_time() - started
-        documents = student.pipe(example.as_given for example in held_out)
-        runs.append(score_entities(gold, [list(map(span_of, d.entities)) for d in documents]))
-        print(f"  Seed {seed}: {described(runs[-1:])}, in {seconds:.0f} CPU seconds", flush=True)
-    print(f"  Student, mean of {seeds}:", described(runs), flush=True)
+def figures(runs):
+    """Return three cells, which hold each run's precision, recall and F1."""
+    return [[100 * getattr(run, name) for run in runs] for name in ("precision", "recall", "f1")]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", type=Path)
-    parser.add_argument("types", nargs="*", default=list(CORPUS_OF_TYPE))
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--dev", action="store_true", help="Score on dev, to choose settings.")
-    arguments = parser.parse_intermixed_args()
-    for label in arguments.types:
-        text, dev, test = CORPUS_OF_TYPE[label](arguments.corpora)
-        held_out = dev if arguments.dev else test
-        measure(label, only(label, text), only(label, held_out), arguments.seeds)
+def main(corpora, seeds="3"):
+    rows = []
+    for title, (label, read_splits) in TYPES.items():
+        text, test = (only(label, examples) for examples in read_splits(Path(corpora)))
+        phrases = commonest_phrases(label, text)
+        gold = [example.spans for example in test]
+
+        alone = score_entities(gold, matches(phrases, test))
+        rows.append([title, "The list", 100 * alone.precision, 100 * alone.recall, 100 * alone.f1])
+        students = [
+            score_entities(gold, student_spans(phrases, text, test, seed))
+            for seed in range(int(seeds))
+        ]
+        rows.append([title, "Its student", *figures(students)])
+    columns = ["Type", "Found by", "Precision", "Recall", "F1"]
+    results.record("phrases", columns, rows, models=["en-encoder"])
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -147,12 +147,12 @@ def provenance(table):
     """Say which script made the table, on which processor and at which commit.
 
     A table with `carried_over` was not recorded by its script, but copied from the docs of the
-    commit that first published it. The script's next run replaces it.
+    commits that first published its rows. The script's next run replaces it.
     """
     script, commit, processor_name = table["script"], table["commit"], table["processor"]
     if table.get("carried_over"):
         sentence = (
-            f"Carried over from the docs of commit {commit}, and not run since. "
+            f"Carried over from the docs at {commit}, and not run since. "
             f"It was measured on {processor_name}, and `{script}` measures it again."
         )
     else:

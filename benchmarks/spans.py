@@ -1,79 +1,75 @@
-"""Accuracy of the sentiment towards gold spans.
+"""The accuracy of the sentiment towards gold spans.
 
-    python benchmarks/spans.py shipped CORPORA_FOLDER dev|test [FILE]...
-    python benchmarks/spans.py starts CORPORA_FOLDER
+    python benchmarks/spans.py CORPORA_FOLDER shipped
+    python benchmarks/spans.py CORPORA_FOLDER starts
 
-`shipped` scores en-entity-sentiment on each corpus and on any further files. Beside it stand two
-baselines: en-sentiment's label for the whole text, and the set's commonest class. `starts` trains
-on a few texts, from en-encoder and from random weights, and scores both on dev.
+`shipped` scores en-entity-sentiment on each corpus's test set. `starts` trains on a few texts, from
+en-encoder and from random weights, and scores both on dev.
 """
 
 import random
 import sys
 from collections import Counter
 from pathlib import Path
-from statistics import mean
+
+import results
 
 import ner_app
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(results.ROOT))
 from recipes.en_entity_sentiment.corpora import labelled
 
+MODEL = "en-entity-sentiment"
 FEW_TEXTS = 500
 FEW_TEXTS_EPOCHS = 8
 
 
-def shipped(corpora, split, *files):
-    judge = ner_app.load("en-entity-sentiment")
-    quantised = ner_app.load("en-entity-sentiment", int8=True)
-    whole_text = ner_app.load("en-sentiment")
-    sets = labelled(Path(corpora), split)
-    for file in files:
-        # SemEval has a few opinions that are both good and bad, which published scores leave out.
-        sets[Path(file).stem] = [
-            example.relabelled({label: label for label in judge.labels} | {"conflict": "O"})
-            for example in ner_app.read("spans", file).examples
-        ]
+def spans_in_commonest_class(examples):
+    classes = Counter(label for example in examples for label in example.labels())
+    return max(classes.values(), default=0)
 
-    print(
-        "| Set | Spans | Accuracy | Macro F1 | Calibration error | int8 | Whole text | Commonest |"
-    )
-    print("|---" * 8 + "|")
-    for name, examples in sets.items():
+
+def shipped(corpora):
+    judge = ner_app.load(MODEL)
+    quantised = ner_app.load(MODEL, int8=True)
+    rows = []
+    for name, examples in labelled(corpora, "test").items():
         report = ner_app.evaluate(judge, examples)
-        results = whole_text.pipe(example.text for example in examples)
-        whole_text_is_right = [
-            span.label == result.label
-            for example, result in zip(examples, results, strict=True)
-            for span in example.spans
-        ]
-        classes = Counter(label for example in examples for label in example.labels())
-        cells = [
-            name,
-            f"{report.spans:,}",
-            f"{100 * report.accuracy:.1f}",
-            f"{100 * report.macro_f1:.1f}",
-            f"{report.calibration_error:.3f}",
-            f"{100 * ner_app.evaluate(quantised, examples).accuracy:.1f}",
-            f"{100 * mean(whole_text_is_right):.1f}",
-            f"{100 * max(classes.values()) / classes.total():.1f}",
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        # A class that a corpus lacks would count as an F1 of 0.
+        classes = {label for example in examples for label in example.labels()}
+        has_every_class = classes == set(judge.labels)
+        rows.append(
+            [
+                name,
+                100 * report.accuracy,
+                100 * ner_app.evaluate(quantised, examples).accuracy,
+                100 * report.macro_f1 if has_every_class else None,
+                report.calibration_error,
+                100 * spans_in_commonest_class(examples) / report.spans,
+                report.spans,
+            ]
+        )
+    columns = ["Test set", "Accuracy", "With `--int8`", "Macro F1", "Calibration error"]
+    columns += ["Commonest class", "Spans"]
+    results.record(MODEL, columns, rows, models=[MODEL], decimals={"Calibration error": 3})
 
 
 def starts(corpora):
-    train_sets = labelled(Path(corpora), "train")
-    dev_sets = labelled(Path(corpora), "dev")
-    print("| Corpus | Start | Dev accuracy |")
-    print("|---|---|---|")
-    for name in ("MAMS", "SEntFiN"):
+    train_sets = labelled(corpora, "train")
+    dev_sets = labelled(corpora, "dev")
+    rows = []
+    for name in "MAMS", "SEntFiN":
         few = random.Random(0).sample(train_sets[name], FEW_TEXTS)
-        for start in ("en-encoder", "none"):
+        row = [name]
+        for start in "en-encoder", "none":
             # A tenth of the few texts chooses the epoch, so dev has chosen nothing.
             model = ner_app.train("spans", few, from_model=start, epochs=FEW_TEXTS_EPOCHS)
-            accuracy = ner_app.evaluate(model, dev_sets[name]).accuracy
-            print(f"| {name} | {start} | {100 * accuracy:.1f} |", flush=True)
+            row.append(100 * ner_app.evaluate(model, dev_sets[name]).accuracy)
+        rows.append(row)
+    columns = ["Corpus", "From `en-encoder`", "From random weights"]
+    results.record("spans-starts", columns, rows, models=["en-encoder"])
 
 
 if __name__ == "__main__":
-    {"shipped": shipped, "starts": starts}[sys.argv[1]](*sys.argv[2:])
+    folder, part = sys.argv[1:]
+    {"shipped": shipped, "starts": starts}[part](Path(folder))
