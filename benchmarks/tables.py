@@ -32,8 +32,12 @@ PAGES = ("*.md", "docs/*.md", "recipes/*.md", "models/*.md", "models/*/*.md", "m
 
 # Each pattern has a group for the table's name or the figure's address, and one for what is shown.
 TABLE = re.compile(r"^<!-- table (?P<key>\S+) -->\n(?P<shown>(?:(?!<!--).*\n)*)<!-- end -->", re.M)
-FIGURE = re.compile(r"<!-- figure (?P<key>\S+) -->(?P<shown>[^<]*)<!-- end -->")
-CATALOGUE_FIGURE = re.compile(r"= (?P<shown>\S+)  # figure (?P<key>\S+)$", re.M)
+ADDRESS = r"(?P<key>[\w-]+/[\w-]+/[\w-]+)"
+FIGURE = re.compile(rf"<!-- figure {ADDRESS} -->(?P<shown>[^<]*)<!-- end -->")
+CATALOGUE_FIGURE = re.compile(rf"= (?P<shown>\S+)  # figure {ADDRESS}$", re.M)
+# This finds every mark, even one that is too malformed for the patterns above.
+MARK = re.compile(r"<!-- *(?:table|figure)\b|  # figure ")
+FIGURE_THAT_BEGINS_A_LINE = re.compile(r"^ *(?:[-*] |\d+\. )?<!-- figure", re.M)
 
 
 class NotRecordedError(Exception):
@@ -45,28 +49,28 @@ def pages():
 
 
 def filled(text, tables):
-    """Return the text with its tables and figures up to date, and a list of what is missing."""
-    missing = []
+    """Return the text with its tables and figures up to date, and a list of its problems."""
+    problems = []
+    if FIGURE_THAT_BEGINS_A_LINE.search(text):
+        problems.append("a figure's comment begins a line, so put a word before it")
 
-    def replacing(look_up):
-        def replace(match):
+    well_formed = 0
+    for pattern, look_up in (
+        (TABLE, whole_table),
+        (FIGURE, one_figure),
+        (CATALOGUE_FIGURE, one_figure),
+    ):
+        # The last is replaced first, so that the offsets of the others still hold.
+        for match in reversed(list(pattern.finditer(text))):
+            well_formed += 1
+            start, end = match.span("shown")
             try:
-                shown = look_up(tables, match["key"])
+                text = text[:start] + look_up(tables, match["key"]) + text[end:]
             except NotRecordedError as error:
-                missing.append(str(error))
-                return match[0]
-            return (
-                match.string[match.start() : match.start("shown")]
-                + shown
-                + match.string[match.end("shown") : match.end()]
-            )
-
-        return replace
-
-    text = TABLE.sub(replacing(whole_table), text)
-    text = FIGURE.sub(replacing(one_figure), text)
-    text = CATALOGUE_FIGURE.sub(replacing(one_figure), text)
-    return text, missing
+                problems.append(str(error))
+    if well_formed != len(MARK.findall(text)):
+        problems.append("a mark is malformed, or lacks its <!-- end -->")
+    return text, problems
 
 
 def whole_table(tables, name):
@@ -113,11 +117,11 @@ def main(*paths):
     problems = []
     for page in map(Path, paths or pages()):
         old_text = page.read_bytes().decode()
-        new_text, missing = filled(old_text, tables)
+        new_text, own_problems = filled(old_text, tables)
         if new_text != old_text:
             page.write_bytes(new_text.encode())
             print(f"Rewrote {page}")
-        problems += [f"{page}: {problem}." for problem in dict.fromkeys(missing)]
+        problems += [f"{page}: {problem}." for problem in dict.fromkeys(own_problems)]
     if problems:
         sys.exit("\n".join(problems))
 
