@@ -75,7 +75,7 @@ class FeatureHead(Network):
         return self._labelling_network.over_words(inputs, inputs["features"])
 
     def objective(self, network: keras.Model) -> Objective:
-        return self._labelling_network.objective(network)
+        return self._labelling_network.objective_through(network, network)
 
     def load(self, weights: Arrays) -> None:
         """Take the weights that `fit` returned."""

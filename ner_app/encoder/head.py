@@ -131,7 +131,10 @@ class Head(ABC):
 
 
 class TokenHead(Head):
-    """A softmax over the labels at each token."""
+    """A softmax over the labels at each token.
+
+    A subclass must also score each token from its own state alone, since training packs them.
+    """
 
     level: ClassVar[Level] = "token"
 

@@ -109,14 +109,17 @@ class DeepBidirectional(keras.layers.Layer):
         self, inputs: tf.Tensor, mask: tf.Tensor | None = None, training: bool = False
     ) -> tf.Tensor:
         packing = Packing(inputs, mask)
+        return packing.unpack(self.over_packed(packing.pack(inputs), packing, training))
+
+    def over_packed(self, steps: tf.Tensor, packing: Packing, training: bool) -> tf.Tensor:
+        """Run the stack over steps that are packed: `[steps, features]` -> `[steps, width]`."""
 
         def run(cell: Cell, below: tf.Tensor) -> tf.Tensor:
             recurrent = self._recurrent_matrices(cell, training)
             outputs, _ = recurrence.run(cell, below, recurrent, packing)
             return outputs
 
-        outputs = self.through_layers(packing.pack(inputs), run, packing.reverse, training)
-        return packing.unpack(outputs)
+        return self.through_layers(steps, run, packing.reverse, training)
 
     def gates(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> dict[str, Gates]:
         """Return every gate: `gates(x)["forward_0"]["forget"]` is `[batch, time, units]`."""

@@ -82,6 +82,9 @@ def _backward(
     """Return the gradients of the projected inputs, the first state and each recurrent matrix."""
     d_outputs = tf.ensure_shape(tf.convert_to_tensor(d_outputs), [None, cell.units])
     d_output_steps = _split_steps(d_outputs, packing)
+    # Each step multiplies by Uᵀ, which is far quicker if Uᵀ lies row by row in memory. So it is
+    # made once, here. In the loop, TensorFlow cancels (Uᵀ)ᵀ against the product's own transpose.
+    transposed = [tf.transpose(matrix) for matrix in recurrent]
 
     def retreat(t: tf.Tensor, d_state: State) -> tuple[State, Nest]:
         d_output = d_output_steps.read(t)
@@ -89,9 +92,8 @@ def _backward(
         running = tf.shape(d_output, tf.int32)[0]
         d_h, *d_rest = (_with_rows(part, running) for part in d_state)
         state, gates = tf.nest.map_structure(lambda steps: steps.read(t), tape)
-        d_x, d_old, products = cell.backward_step(
-            [d_h + d_output, *d_rest], state, gates, recurrent
-        )
+        matrices = [tf.transpose(matrix) for matrix in transposed]
+        d_x, d_old, products = cell.backward_step([d_h + d_output, *d_rest], state, gates, matrices)
         # Where a product's `d_y` is `d_x` itself, it is not collected a second time.
         return list(d_old), (d_x, [(a,) if d_y is d_x else (a, d_y) for a, d_y in products])
 

@@ -15,6 +15,8 @@ from ner_app.layers.cells import Shape, serializable
 
 Ids = TypeVar("Ids", bound=tf.Tensor)  # int64, in TensorFlow or NumPy
 _CODEBOOK_SIZE = 256  # so that a code is one byte
+# TensorFlow compiles a matrix product anew for each shape, so the count of trigrams is rounded up.
+_TRIGRAM_COUNT_MULTIPLE = 128
 
 
 @serializable
@@ -78,12 +80,28 @@ class CharacterEncoder(keras.layers.Layer):
     def call(self, characters: tf.Tensor) -> tf.Tensor:
         # Character 0 is padding, so it also marks where the word starts and ends.
         padded = tf.pad(characters, [[0, 0], [1, 1]])
-        trigrams = tf.stack([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], axis=2)
+        all_trigrams = tf.stack([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], axis=2)
+        # Most of a batch's trigrams are repeats, so the filters read each distinct one only once.
+        trigrams, places = _distinct_trigrams(all_trigrams, self.embeddings.shape[0])
         # With each window's three vectors side by side, the convolution is one matrix product.
-        window_width, units = self.kernel.shape
+        window_width = self.kernel.shape[0]
         windows = tf.reshape(keras.ops.take(self.embeddings, trigrams, axis=0), [-1, window_width])
-        responses = tf.reshape(windows @ self.kernel, [-1, characters.shape[1], units])
+        responses = tf.gather(windows @ self.kernel, places)
         return tf.reduce_max(responses, axis=1)
+
+    def compute_output_shape(self, characters_shape: Shape) -> Shape:
+        return (characters_shape[0], self.kernel.shape[1])
+
+
+def _distinct_trigrams(trigrams: tf.Tensor, alphabet_size: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return the distinct rows of `[words, characters, 3]`, and each row's index among them."""
+    # A trigram is read as a number of three digits, in the base `alphabet_size`.
+    place_values = tf.constant([alphabet_size**2, alphabet_size, 1], tf.int64)
+    numbers = tf.reduce_sum(tf.cast(trigrams, tf.int64) * place_values, axis=2)
+    distinct, places = tf.unique(tf.reshape(numbers, [-1]))
+    distinct = tf.pad(distinct, [[0, -tf.size(distinct) % _TRIGRAM_COUNT_MULTIPLE]])
+    digits = distinct[:, None] // place_values % alphabet_size
+    return digits, tf.reshape(places, tf.shape(numbers))
 
 
 @serializable

@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from ner_app.encoder.encoder import Weights
+from ner_app.encoder.head import TokenHead
 from ner_app.encoder.keras_encoder import (
     Inputs,
     Stack,
@@ -25,6 +26,7 @@ from ner_app.errors import ModelError
 from ner_app.layers import Cell, DeepBidirectional
 from ner_app.layers.bidirectional import StatefulStack
 from ner_app.layers.words import QuantizedEmbedding
+from ner_app.runtime.packed_network import PackedNetwork
 from ner_app.runtime.sessions import Scorer
 from ner_app.store.model import Model
 
@@ -108,16 +110,26 @@ class LabellingNetwork(Network):
         return keras.Model(inputs, model.head.layers(model.encoder, encoded), name=model.task.name)
 
     def objective(self, network: keras.Model) -> Objective:
+        if isinstance(self.model.head, TokenHead):
+            return self.objective_through(PackedNetwork(network, self.model.encoder), network)
+        return self.objective_through(network, network)
+
+    def objective_through(
+        self, forward: Callable[..., tf.Tensor], network: keras.Model
+    ) -> Objective:
+        """Return the head's loss on the scores that `forward` gets from the network's layers."""
+        head = self.model.head
+
         def loss(batch: Tensors, carried: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            scores = network({name: batch[name] for name in network.input}, training=True)
-            return self.model.head.loss(network, scores, batch), carried
+            scores = forward({name: batch[name] for name in network.input}, training=True)
+            return head.loss(network, scores, batch), carried
 
         targets = tf.TensorSpec(network.output_shape)
         return Objective(
             {**_input_signature(network), "targets": targets},
             loss,
             head_rate_factor=self.model.settings.head_rate_factor,
-            gradient_sharing=self.model.head.gradient_sharing(),
+            gradient_sharing=head.gradient_sharing(),
         )
 
     def decoding_weights(self, weights: Weights) -> Weights:
