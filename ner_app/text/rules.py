@@ -210,12 +210,11 @@ def cuts(version: int, split_characters: str = "", by_character: bool = False) -
 
 
 def _cuts_around_names() -> list[Pattern]:
-    """Return the cuts that free a name from what is written onto it, so that the tables know it."""
+    """Return the cuts that free a name from what is written onto it, and so make it a token."""
     underscore = classes_of("_")
-    hash_sign = classes_of("#")
     patterns: list[Pattern] = [
-        # A hashtag parts from its sign, and from a hashtag before it: "#Paris#London".
-        *_around([], hash_sign, [LETTER]),
+        # Two hashtags with no space between them: "#Paris#London".
+        [WORD, HERE, classes_of("#"), LETTER],
         # Markdown's emphasis: "_Siemens_" and "__Siemens__".
         [_NOT_WORD, underscore, HERE, LETTER],
         [_NOT_WORD, underscore, underscore, HERE, LETTER],

@@ -32,9 +32,9 @@ def cut(text, tokenizer=TOKENIZER):
         ),
         (
             "@ada #Oslo order#48213 a@b.org http://t.co/x.",
-            "@ada # Oslo order#48213 a@b.org http://t.co/x .",
+            "@ada #Oslo order#48213 a@b.org http://t.co/x .",
         ),
-        ("#Oslo#Bergen C#", "# Oslo # Bergen C #"),
+        ("#Oslo#Bergen C#", "#Oslo #Bergen C #"),
         ("_Acme_ __Ada Obi__ snake_case", "_ Acme _ __ Ada Obi __ snake_case"),
         (
             "Leeds-born Yale-educated Nato-led Tamil-controlled well-known Ji-ho",
