@@ -16,7 +16,7 @@ from ner_app.layers.packing import Packing
 class PackedNetwork:
     """Gives the scores of `network` from the same layers, with zeros in the padding.
 
-    The network's head must score each token from that token's state alone.
+    It also drops the same units. The head must score each token from that token's state alone.
     """
 
     def __init__(self, network: keras.Model, encoder: Encoder) -> None:
@@ -24,7 +24,9 @@ class PackedNetwork:
         self._stack = network.get_layer("stack")
         feature_ids = {feature.name: network.input[feature.name] for feature in encoder.features}
         self._features = keras.Model(feature_ids, self._layer("features").input)
-        self._head = keras.Model(self._stack.output, network.output)
+        depths = range(encoder.settings.dense_layers)
+        self._dense_layers = [self._layer(f"dense_{depth}") for depth in depths]
+        self._last_layers = keras.Model(self._layer("output_dropout").output, network.output)
         self._pairs = None
         if encoder.settings.pair_units:
             pair_inputs = {name: network.input[name] for name in (encoder.pair_key.name, "tokens")}
@@ -39,8 +41,12 @@ class PackedNetwork:
         if self._pairs:
             steps += packing.pack(_called(self._pairs, batch, training))
         states = self._stack.over_packed(steps, packing, training)
-        # To the head, the packed steps are a batch of one long row.
-        scores = self._head(states[None], training=training)
+        for dense in self._dense_layers:
+            states = dense(states)
+        padded_shape = tf.stack([*tf.unstack(tf.shape(tokens)), states.shape[1]])
+        states *= self._layer("output_dropout").factors(padded_shape, training, packing.pack)
+        # To the last layers, the packed steps are a batch of one long row.
+        scores = self._last_layers(states[None], training=training)
         return packing.unpack(tf.squeeze(scores, axis=0))
 
     def _word_vectors(self, batch: Mapping[str, tf.Tensor], training: bool) -> tf.Tensor:
@@ -50,14 +56,13 @@ class PackedNetwork:
         no gradient is computed for the frozen vectors, which are most of the width.
         """
         features = _called(self._features, batch, training)
-        dropout = self._layer("feature_dropout")
+        widths = [feature.shape[1] for feature in features]
+        joined_shape = tf.stack([tf.shape(features[0])[0], sum(widths)])
+        factors = self._layer("feature_dropout").factors(joined_shape, training)
         projection = self._layer("projection")
         kernel = tf.cast(projection.kernel, projection.compute_dtype)
-        blocks = tf.split(kernel, [feature.shape[1] for feature in features])
-        products = [
-            dropout(feature, training=training) @ block
-            for feature, block in zip(features, blocks, strict=True)
-        ]
+        parts = zip(features, tf.split(factors, widths, 1), tf.split(kernel, widths), strict=True)
+        products = [(feature * dropout) @ block for feature, dropout, block in parts]
         return tf.add_n(products) + tf.cast(projection.bias, kernel.dtype)
 
 

@@ -21,10 +21,14 @@ def test_the_packed_network_has_the_scores_and_gradients_of_the_padded_one(task,
     texts = ["Teddy Roosevelt visited Oslo", "", "good", "the film of a " * 7]
     inputs = {name: tf.constant(array) for name, array in tagger.encode(texts).items()}
     is_token = inputs["tokens"] >= 0
+    seeds = [variable for variable in network.variables if "seed_generator" in variable.name]
+    first_seeds = [seed.numpy() for seed in seeds]
 
     def scores_and_gradients(forward):
+        for seed, value in zip(seeds, first_seeds, strict=True):
+            seed.assign(value)
         with tf.GradientTape() as tape:
-            scores = forward(inputs, training=False)[is_token]
+            scores = forward(inputs, training=True)[is_token]
             loss = tf.reduce_sum(tf.sin(scores))
         weights = [weight.value for weight in network.trainable_weights]
         gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
