@@ -8,6 +8,7 @@ Unlike `languages.LanguageCheck`, it need not name the other language, so any wo
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from string import punctuation
 
 from ner_app.text.languages import ALSO_ENGLISH, LanguageCheck, listed_languages, plain_words
 
@@ -49,6 +50,9 @@ class EnglishCheck:
         self._foreign_function_words = frozenset[str]().union(
             *(language.words for code, language in languages.items() if code != "en")
         )
+        self._english_only_function_words = frozenset(
+            word for word in self._function_words - self._foreign_function_words if len(word) > 1
+        )
         # A vocabulary has some foreign words, from names such as "Tour de France".
         self._words = frozenset(vocabulary) - (self._foreign_function_words - self._function_words)
         # Searching one string for each new trigram starts sooner than making a set of them all.
@@ -59,10 +63,7 @@ class EnglishCheck:
 
     def __call__(self, text: str) -> bool | None:
         """Return True for English, False for another language, and None if there is doubt."""
-        # This quick test settles most English sentences.
-        chunks = text.lower().split()
-        english_count = sum(map(self._words.__contains__, chunks))
-        if english_count >= 5 and 3 * english_count > 2 * len(chunks):
+        if self._is_plainly_english(text):
             return True
 
         kinds = self.kinds_in(text)
@@ -72,6 +73,16 @@ class EnglishCheck:
         is_clear = evidence <= WEIGHTS["English function word"]
         is_uncontested = _has_english(kinds) and _FOREIGN_SIGNS.isdisjoint(kinds)
         return True if is_clear or is_uncontested else None
+
+    def _is_plainly_english(self, text: str) -> bool:
+        """Settle nearly all English sentences by two quick tests, which spare them the weights."""
+        chunks = text.lower().split()
+        english_count = sum(map(self._words.__contains__, chunks))
+        if english_count >= 5 and 3 * english_count > 2 * len(chunks):
+            return True
+        # A sentence that is full of names and numbers is judged by its other words.
+        words = {chunk.rstrip(punctuation) for chunk in text.split() if chunk[0].islower()}
+        return len(words & self._english_only_function_words) > len(words - self._words)
 
     def is_foreign_together(self, sentences: Iterable[str]) -> bool:
         """Say whether doubtful sentences add up to another language.
