@@ -115,28 +115,35 @@ def in_context(parts: Sequence[Document]) -> list[Document]:
     A doubtful mention takes the winner's score even if it had that label already, because it is
     then right as often as the best mention is. `ner_app.tasks.ner.export` has a TensorFlow copy.
     """
-    # This holds the mentions' scores by name, and then by label. A person's full name also votes
-    # for its last word, so "Ada Lovelace" helps to label a lone "Lovelace".
-    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    # This holds the mentions of each name. A person's full name also votes for its last word, so
+    # "Ada Lovelace" helps to label a lone "Lovelace".
+    mentions: dict[str, list[Entity]] = defaultdict(list)
     for part in parts:
         for entity in part.entities:
             name = _normalised_name(entity)
-            scores[name][entity.label].append(entity.score)
+            mentions[name].append(entity)
             if " " in name and entity.label.casefold() in PERSON_LABELS:
                 surname = name.split()[-1]
-                scores[surname][entity.label].append(entity.score)
-    winners = {name: _winner(scores_by_label) for name, scores_by_label in scores.items()}
+                mentions[surname].append(entity)
+    winners: dict[str, tuple[str, float]] = {}
+
+    def settled(entity: Entity) -> Entity:
+        name = _normalised_name(entity)
+        if len(mentions[name]) == 1:
+            return entity  # Its own vote would change nothing.
+        if name not in winners:
+            winners[name] = _winner(mentions[name])
+        label, score = winners[name]
+        return replace(entity, label=label, score=score)
 
     voted_parts = []
     for part in parts:
         # A nested tagger may give one span two labels, and they must stay two.
-        labels_on_span = Counter((entity.start, entity.end) for entity in part.entities)
+        labels_on_span = Counter([(entity.start, entity.end) for entity in part.entities])
         entities = []
         for entity in part.entities:
-            if entity.score < SURE_SCORE and labels_on_span[entity.start, entity.end] == 1:
-                label, score = winners[_normalised_name(entity)]
-                entity = replace(entity, label=label, score=score)
-            entities.append(entity)
+            may_change = entity.score < SURE_SCORE and labels_on_span[entity.start, entity.end] == 1
+            entities.append(settled(entity) if may_change else entity)
         voted_parts.append(replace(part, entities=entities))
     return voted_parts
 
@@ -146,11 +153,14 @@ def _normalised_name(entity: Entity) -> str:
     return " ".join(entity.text.casefold().split())
 
 
-def _winner(scores_by_label: dict[str, list[float]]) -> tuple[str, float]:
+def _winner(mentions: list[Entity]) -> tuple[str, float]:
     """Return the label with the most votes, and its best score times its share of the votes.
 
     On a tie, the label that comes first in the alphabet wins.
     """
+    scores_by_label = defaultdict(list)
+    for entity in mentions:
+        scores_by_label[entity.label].append(entity.score)
     votes = {}
     for label in sorted(scores_by_label):
         votes[label] = sum(score**VOTE_POWER for score in scores_by_label[label])
