@@ -39,6 +39,12 @@ def cut_windows(lengths: np.ndarray, most: int, margin: int = 0) -> Windows:
     The runs lie end to end, and `lengths` is `[runs]`. A long run gets cores of nearly equal
     length, and an empty run gets no window.
     """
+    if len(lengths) and lengths.min() > 0 and lengths.max() <= most:
+        # As a rule each run is one window, and a lone sentence is spared the steps below.
+        ends = lengths.cumsum()
+        starts = ends - lengths
+        return Windows(np.arange(len(lengths)), starts, lengths, starts, ends)
+
     longest_core = most - 2 * margin
     cores_needed = (lengths + longest_core - 1) // longest_core  # This rounds up.
     window_counts = np.where(lengths > most, cores_needed, np.minimum(lengths, 1))

@@ -111,6 +111,8 @@ class Decoder:
 
     def _viterbi(self, scores: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Return each row's best path, `[batch, time]`, with `OUTSIDE` in the padding."""
+        if self._is_lone_row(scores, lengths):
+            return self._viterbi_of_row(scores[0])[None]
         packing = _Packing(lengths)
 
         # Going forward, find the score of the best path to each tag of each token.
@@ -145,6 +147,8 @@ class Decoder:
             The weight of all paths that arrive at each tag, and that of all paths onward from it,
             which includes the tag's own. Both are `[tokens, tags]`, up to a scale for each token.
         """
+        if self._is_lone_row(scores, lengths):
+            return self._forward_backward_of_row(scores[0], step)
         forward = _Packing(_steps_needed(len(lengths), row, step))
         tag_weights = _scaled_exponentials(scores[forward.row, forward.step])
         arriving = _sweep(self._forward, self._transition_weights[-1, :-1], tag_weights, forward)
@@ -159,6 +163,49 @@ class Decoder:
         packed_indices = backward.index(row, step_from_end)
         onward = tag_weights[packed_indices] * leaving[packed_indices]
         return arriving[forward.index(row, step)], onward
+
+    # A lone sentence needs no packing, whose calls to NumPy would cost more than its arithmetic.
+    # These are the same algorithms in their textbook form, for scores of `[time, tags]`.
+
+    def _is_lone_row(self, scores: np.ndarray, lengths: np.ndarray) -> bool:
+        rows, steps, tags = scores.shape
+        return rows == 1 and lengths[0] == steps > 0 and tags <= _DENSE_SUM_TAGS
+
+    def _viterbi_of_row(self, scores: np.ndarray) -> np.ndarray:
+        best = scores.astype(np.float64)
+        best[0] += self._start_scores
+        scores_into_tags = self._scores_into[:-1]
+        for previous, here in pairwise(best):
+            here += np.maximum.reduce(previous + scores_into_tags, axis=1)
+
+        path = []
+        tag = self._edge
+        for here in best[::-1]:
+            tag = (here + self._scores_into[tag]).argmax()
+            path.append(tag)
+        return np.array(path[::-1])
+
+    def _forward_backward_of_row(
+        self, scores: np.ndarray, step: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        tag_weights = _scaled_exponentials(scores)
+        weights = self._transition_weights
+        arriving = _sweep_of_row(weights, tag_weights[: step.max(initial=0)])
+        step_from_end = len(scores) - 1 - step
+        leaving = _sweep_of_row(weights.T, tag_weights[::-1][: step_from_end.max(initial=0)])
+        return arriving[step], tag_weights[step] * leaving[step_from_end]
+
+
+def _sweep_of_row(transition_weights: np.ndarray, tag_weights: np.ndarray) -> np.ndarray:
+    """Return the weight that arrives at each tag of these tokens, and of the token after them."""
+    between_tags = np.ascontiguousarray(transition_weights[:-1, :-1])
+    arriving = [transition_weights[-1, :-1]]
+    for step, weights_here in enumerate(tag_weights):
+        weights = (arriving[-1] * weights_here).dot(between_tags)
+        if step % _RESCALE_STEPS == 0:
+            weights /= np.add.reduce(weights) + _EPSILON
+        arriving.append(weights)
+    return np.array(arriving)
 
 
 class _Packing:
