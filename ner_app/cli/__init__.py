@@ -1,5 +1,7 @@
 """The `ner-app` command: its list of subcommands, and how its messages reach standard error."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -41,12 +43,17 @@ _COMMANDS = {
     "label": "label",
 }
 _CLOSED_PIPE = 141  # A shell reports this status for a program that SIGPIPE ended.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def main() -> None:
     """Run the command that the process's arguments name."""
     arguments = sys.argv[1:]
     before_tensorflow.add(start_tensorflow)
+    # Searching for reference cycles takes a tenth of a short command's time. So it is done less
+    # often, and the searches at exit are made to skip every object.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,

@@ -11,6 +11,7 @@ import numpy as np
 
 from ner_app.encoder.lexicon import Lexicon
 from ner_app.encoder.onnx_file import INT32
+from ner_app.encoder.word_table import WordVectors
 from ner_app.settings import LabellingSettings
 from ner_app.text.characters import code_points
 from ner_app.text.tokenizer import Tokenizer
@@ -54,6 +55,13 @@ class Words:
         self.mask = lengths > columns
         self.classes = tokenizer.classes.take(codes)
         self.folded_codes = tokenizer.folds.take(codes)
+        self._rows_by_table: dict[int, np.ndarray] = {}
+
+    def rows_in(self, table: WordVectors) -> np.ndarray:
+        """Return each folded word's row in a table, or 0. Two features may share the look-up."""
+        if id(table) not in self._rows_by_table:
+            self._rows_by_table[id(table)] = self.ids_in(table.rows_for(self.folded))
+        return self._rows_by_table[id(table)]
 
     def ids_in(self, vocabulary: Mapping[str, int]) -> np.ndarray:
         """Return each folded word's id in the vocabulary, or 0 for an unknown word."""

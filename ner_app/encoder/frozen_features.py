@@ -43,7 +43,7 @@ class FrozenVectors(WordFeature):
         return lexicon.vectors is not None
 
     def encode(self, lexicon: Lexicon, words: Words) -> np.ndarray:
-        return words.ids_in(lexicon.tables["vectors"].rows)
+        return words.rows_in(lexicon.tables["vectors"])
 
     def lookup(self, lexicon: Lexicon, words: GraphWords) -> tf.Tensor:
         return words.ids_in(lexicon.tables["vectors"].words)

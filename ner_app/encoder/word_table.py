@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import compress, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,8 @@ SHIPPED_TABLES = {
 SPREAD = 0.5
 # A table's list of words may decompress to at most this many bytes for each row.
 _MOST_BYTES_A_WORD = 1000
+# A table answers this many look-ups before it builds the dictionary of all its words.
+_PASSES_BEFORE_ROWS = 2
 # These minimums prevent a division by zero for a column, or a vector, that is all zeros.
 _LEAST_COLUMN_MAXIMUM = 1e-6
 _LEAST_ROOT_MEAN_SQUARE = 1e-12
@@ -62,6 +64,22 @@ class WordVectors:
     def rows(self) -> dict[str, int]:
         """Each word's row."""
         return dict(zip(self.words, range(1, len(self.words) + 1), strict=True))
+
+    @cached_property
+    def _passes_left(self) -> Iterator[int]:
+        return iter(range(_PASSES_BEFORE_ROWS))
+
+    def rows_for(self, words: Sequence[str]) -> Mapping[str, int]:
+        """Return a mapping that has the rows of these words, and perhaps of others.
+
+        Building `rows` takes as long as three passes over the table. So the first look-ups each
+        make one pass, which is all that a command with a short text needs.
+        """
+        has_built_rows = "rows" in vars(self)
+        if has_built_rows or next(self._passes_left, None) is None:
+            return self.rows
+        is_wanted = map(set(words).__contains__, self.words)
+        return {self.words[index]: index + 1 for index in compress(count(), is_wanted)}
 
     def decode(self, rows: np.ndarray) -> np.ndarray:
         """Return the vectors of these rows: `[rows]` -> `[rows, numbers]`."""

@@ -8,6 +8,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,12 @@ from safetensors.numpy import load, save
 from ner_app.encoder.encoder import FEATURES, Weights
 from ner_app.encoder.head import Calibration
 from ner_app.encoder.lexicon import Lexicon
-from ner_app.encoder.word_table import SHIPPED_TABLES, shipped_table, table_from_arrays
+from ner_app.encoder.word_table import (
+    SHIPPED_TABLES,
+    load_shipped,
+    shipped_table,
+    table_from_arrays,
+)
 from ner_app.errors import ModelError
 from ner_app.rules.rule_set import rules_from_bytes
 from ner_app.settings import LabellingSettings, Settings
@@ -165,8 +171,10 @@ def damaged(name: object, fault: str) -> ModelError:
 @cache
 def open_shared_table(name: str) -> tuple[Any, str]:
     """Return a table that comes with the package, and its checksum. All models share one copy."""
-    content = shipped_table(name).read_bytes()
-    return table_from_arrays(name, load(content)), _checksum(content)
+    # Hashing lets go of the interpreter's lock, so another core does it meanwhile.
+    with shipped_table(name).open("rb") as file, ThreadPoolExecutor(1) as other_thread:
+        digest = other_thread.submit(hashlib.file_digest, file, "sha256")
+        return load_shipped(name), digest.result().hexdigest()
 
 
 def _read_manifest(
