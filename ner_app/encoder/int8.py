@@ -94,6 +94,23 @@ def pinned(graph: Int8Graph, vectors: str, rank: int) -> str:
     return graph("Pad", graph("Pad", clipped, pad_one_column, high), pad_one_column, low)
 
 
+def state_pins(graph: Graph, tokens: str) -> str:
+    """Add the pins of one direction's outputs, `[time, batch, PINS]`."""
+    shape = graph("Concat", graph("Shape", tokens), [PINS], axis=0)
+    return graph("Expand", np.array([1, -1], np.float32), shape)
+
+
+def bounded_product(graph: Graph, values: str, matrix: np.ndarray, bound: float) -> str:
+    """Add `values @ matrix`, rounded as `lstm` rounds it where the pins are at ±`bound`."""
+    # This is dynamic quantisation's rule, which spreads the range over the 256 unsigned bytes.
+    scale = np.float32(2 * bound) / np.float32(255)
+    zero_point = np.rint(np.float32(bound) / scale).astype(np.uint8)
+    integer_values = graph("QuantizeLinear", values, scale, zero_point)
+    integer_weights, scales = quantized(matrix)
+    operands = integer_values, integer_weights, scale, scales, zero_point
+    return graph("com.microsoft.MatMulIntegerToFloat", *operands)
+
+
 def unpinned(graph: Graph, states: str, units: int) -> str:
     """Take the pins out of `lstm`'s outputs, which are `[time, batch, width]`."""
     # In ONNX's Reshape, a 0 keeps that axis's size. The Slice is `by_direction[:, :, :, :units]`.

@@ -35,11 +35,21 @@ def word_vectors(graph: ModelGraph) -> str:
     return vectors
 
 
-def encode_in_context(graph: ModelGraph, vectors: str) -> OnnxStates:
-    """Give each token its word's vector, and run the recurrent stack over the sentences."""
+def token_inputs(graph: ModelGraph) -> tuple[str, str, str]:
+    """Add the input `tokens`. Return it with time first, and then its mask and its lengths."""
     tokens = graph("Transpose", graph.input("tokens", INT32, "batch", "time"))
     mask = graph("GreaterOrEqual", tokens, np.int32(0))
     lengths = graph("ReduceSum", graph("Cast", mask, to=INT32), [0], keepdims=0)
+    return tokens, mask, lengths
+
+
+def directions_of(graph: ModelGraph) -> list[str]:
+    return ["forward"] if graph.settings.one_direction else ["forward", "backward"]
+
+
+def encode_in_context(graph: ModelGraph, vectors: str) -> OnnxStates:
+    """Give each token its word's vector, and run the recurrent stack over the sentences."""
+    tokens, mask, lengths = token_inputs(graph)
     token_vectors = graph("Gather", vectors, tokens)
     if graph.settings.pair_units:
         token_vectors = graph("Add", token_vectors, pair_vectors(graph, tokens, mask))
@@ -48,9 +58,9 @@ def encode_in_context(graph: ModelGraph, vectors: str) -> OnnxStates:
     return OnnxStates(recurrent_stack(graph, token_vectors, lengths), tokens, mask, lengths)
 
 
-def recurrent_stack(graph: ModelGraph, states: str, lengths: str) -> str:
+def recurrent_stack(graph: ModelGraph, states: str, lengths: str, first_layer: int = 0) -> str:
     """Turn `[time, batch, features]` into the top layer's states, `[time, batch, width]`."""
-    for layer_index in range(graph.settings.layers):
+    for layer_index in range(first_layer, graph.settings.layers):
         by_direction = graph(
             "Transpose", _layer(graph, states, lengths, layer_index), perm=[0, 2, 1, 3]
         )
@@ -64,8 +74,8 @@ def recurrent_stack(graph: ModelGraph, states: str, lengths: str) -> str:
 def _layer(graph: ModelGraph, inputs: str, lengths: str, layer_index: int) -> str:
     """Add one recurrent layer, whose output is `[time, directions, batch, units]`."""
     settings = graph.settings
-    directions = ["forward"] if settings.one_direction else ["forward", "backward"]
-    by_direction = [_cell_weights(graph, f"{direction}_{layer_index}") for direction in directions]
+    directions = directions_of(graph)
+    by_direction = [cell_weights(graph, f"{direction}_{layer_index}") for direction in directions]
     # This gives W, R and B, each with a first axis for the directions.
     weights = [np.stack(arrays) for arrays in zip(*by_direction, strict=True)]
     if int8.is_pinned(graph):
@@ -86,7 +96,7 @@ def _layer(graph: ModelGraph, inputs: str, lengths: str, layer_index: int) -> st
     )
 
 
-def _cell_weights(graph: ModelGraph, name: str) -> tuple[np.ndarray, ...]:
+def cell_weights(graph: ModelGraph, name: str) -> tuple[np.ndarray, ...]:
     """Return one direction's kernel W, recurrent kernel R and bias B, in ONNX's order of gates."""
     cell = graph.settings.cell
     units = graph.settings.units

@@ -5,7 +5,7 @@ messages that we need are written directly. The field numbers are those of onnx.
 tests validate the result with `onnx.checker`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,9 +31,13 @@ _IR_VERSION = 8
 
 
 class Graph:
-    """Collects nodes, inputs and constants. A value in the graph is known by its name."""
+    """Collects nodes, inputs and constants. A value in the graph is known by its name.
 
-    def __init__(self) -> None:
+    A loop's body is a graph of its own, whose `prefix` keeps its names apart from the outer ones.
+    """
+
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
         self._nodes: list[bytes] = []
         self._inputs: dict[str, bytes] = {}
         self._constants: list[bytes] = []
@@ -51,21 +55,41 @@ class Graph:
 
         An operand that is a string names an earlier result. Any other becomes a constant.
         """
+        result = result or self._new_name(operator)
+        self._add_node(operator, operands, [result], attributes)
+        return result
+
+    def with_results(
+        self, count: int, operator: str, *operands: object, **attributes: object
+    ) -> list[str]:
+        """Add a node that has several results, and return their names."""
+        results = [f"{self._new_name(operator)}_{index}" for index in range(count)]
+        self._add_node(operator, operands, results, attributes)
+        return results
+
+    def _new_name(self, operator: str) -> str:
+        return f"{self._prefix}{operator.rpartition('.')[2]}_{len(self._nodes)}"
+
+    def _add_node(
+        self,
+        operator: str,
+        operands: Sequence[object],
+        results: list[str],
+        attributes: Mapping[str, object],
+    ) -> None:
         names = [
             operand if isinstance(operand, str) else self._constant(operand) for operand in operands
         ]
         domain, _, operator = operator.rpartition(".")
         self._domains.add(domain)
-        result = result or f"{operator}_{len(self._nodes)}"
         encoded_attributes = [_attribute(name, value) for name, value in attributes.items()]
         # NodeProto's fields are 1: input, 2: output, 4: op_type, 5: attribute and 7: domain.
         self._nodes.append(
-            _message({1: names, 2: result, 4: operator, 5: encoded_attributes, 7: domain})
+            _message({1: names, 2: results, 4: operator, 5: encoded_attributes, 7: domain})
         )
-        return result
 
     def _constant(self, value: object) -> str:
-        name = f"constant_{len(self._constants)}"
+        name = f"{self._prefix}constant_{len(self._constants)}"
         array = np.array(value, np.int64) if isinstance(value, list) else np.asarray(value)
         element_type = _ELEMENT_TYPES[array.dtype.name]
         # TensorProto's fields are 1: dims, 2: data_type, 8: name and 9: raw_data.
@@ -77,12 +101,18 @@ class Graph:
     def finish(self, result: str, name: str, *shape: int | str, kind: int = FLOAT) -> bytes:
         """Return the file, whose one output is `result` under this name and shape."""
         output = _value_info(self("Identity", result, result=name), kind, shape)
-        inputs = list(self._inputs.values())
-        # GraphProto's fields are 1: node, 2: name, 5: initializer, 11: input and 12: output.
-        graph = {1: self._nodes, 2: "ner-app", 5: self._constants, 11: inputs, 12: output}
         opsets = [{1: domain, 2: _OPSETS[domain]} for domain in sorted(self._domains)]
         # ModelProto's fields are 1: ir_version, 2: producer_name, 7: graph and 8: opset_import.
-        return _message({1: _IR_VERSION, 2: "ner-app", 7: graph, 8: opsets})
+        return _message({1: _IR_VERSION, 2: "ner-app", 7: self._encoded([output]), 8: opsets})
+
+    def as_body(self, results: Sequence[str], shape: tuple[int | str, ...]) -> bytes:
+        """Return the graph as the body of a loop, whose results all have this shape."""
+        return self._encoded([_value_info(result, FLOAT, shape) for result in results])
+
+    def _encoded(self, outputs: list[bytes]) -> bytes:
+        inputs = list(self._inputs.values())
+        # GraphProto's fields are 1: node, 2: name, 5: initializer, 11: input and 12: output.
+        return _message({1: self._nodes, 2: "ner-app", 5: self._constants, 11: inputs, 12: outputs})
 
 
 def _value_info(name: str, element_type: int, shape: tuple[int | str, ...]) -> bytes:
@@ -101,6 +131,8 @@ def _attribute(name: str, value: object) -> bytes:
         return _message({1: name, 8: value, 20: 7})  # INTS
     if isinstance(value, str):
         return _message({1: name, 4: value, 20: 3})  # STRING
+    if isinstance(value, bytes):
+        return _message({1: name, 6: value, 20: 5})  # GRAPH
     return _message({1: name, 3: value, 20: 2})  # INT
 
 

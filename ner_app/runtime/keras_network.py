@@ -158,6 +158,9 @@ class KerasRuntime(NetworkRuntime):
         signature = [_input_signature(network)]
         self._scores = tf.function(network, input_signature=signature, autograph=False)
 
+    def word_values(self, ids: WordArrays) -> WordArrays:
+        return ids
+
     def scorer(self, words: WordArrays) -> Scorer:
         return lambda tokens: self._scores(select_words(words, tokens)).numpy()
 

@@ -12,8 +12,10 @@ from ner_app.encoder.encoder import Encoder
 from ner_app.encoder.lexicon import number_words
 from ner_app.errors import DataError, UnreadTextWarning, warn
 from ner_app.runtime.predictor import Predictor, Result, TracedText
-from ner_app.runtime.sessions import Runtime, Scorer, in_parallel
+from ner_app.runtime.sessions import Runtime, Scorer
 from ner_app.runtime.texts import checked_text, chunks, sentence_windows
+from ner_app.runtime.threads import in_parallel
+from ner_app.runtime.word_cache import WordCache
 from ner_app.store.folder import model_for
 from ner_app.system import shipped_models
 from ner_app.text.languages import ReadingCheck, Unread
@@ -194,8 +196,19 @@ class Labeller(Predictor):
         distinct_words: dict[str, int] = {}
         word_ids = number_words(words, distinct_words)
         # A network cannot run on no words at all.
-        inputs = self.encoder.word_inputs(list(distinct_words) or ["a"])
-        return WindowScorer(word_ids, self.engine.scorer(inputs), windows, self.engine.threads)
+        values = self._word_cache(list(distinct_words) or ["a"])
+        return WindowScorer(word_ids, self.engine.scorer(values), windows, self.threads)
+
+    @cached_property
+    def _word_cache(self) -> WordCache:
+        # If the function held `self`, that cycle would keep a discarded model in memory.
+        encoder, engine = self.encoder, self.engine
+        return WordCache(lambda words: engine.word_values(encoder.word_inputs(words)))
+
+    @property
+    def threads(self) -> int:
+        """The number of batches that the network runs at once."""
+        return self.engine.threads
 
     def text_scores(self, words: Sequence[str], lengths: np.ndarray) -> np.ndarray:
         """Return a text head's scores, `[texts, columns]`, for several texts.
@@ -224,7 +237,7 @@ class Labeller(Predictor):
     def try_out(self) -> None:
         # ONNX Runtime checks some shapes only as it runs.
         if self.runtime != "keras":
-            scorer = self.engine.scorer(self.encoder.word_inputs(["a"]))
+            scorer = self.engine.scorer(self._word_cache(["a"]))
             one_token_batch = np.zeros((1, 1), np.int32)
             scorer(one_token_batch)
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from ner_app.text.english import EnglishCheck
 from ner_app.text.languages import ReadingCheck, weighted_script_counts
 from ner_app.text.spans import Span
-from ner_app.text.tokenizer import Tokenizer
+from ner_app.text.tokenizer import Tokenizer, Tokens
 
 _LATIN = "LATIN"
 _HAN = "CJK"
@@ -58,12 +58,12 @@ class Router:
         """Say whether a sentence in Latin script is English, or may be."""
         return self._english_check(sentence) is not False
 
-    def parts(self, texts: Sequence[str]) -> list[list[Span]]:
+    def parts(self, texts: Sequence[str], tokens: Tokens | None = None) -> list[list[Span]]:
         """Return the parts that cover each text, labelled with their models' names.
 
-        A text without a token has no parts.
+        A text without a token has no parts. `tokens` are the texts', if they are cut already.
         """
-        tokens = self.tokenizer.split(texts)
+        tokens = tokens or self.tokenizer.split(texts)
         owners = tokens.text[tokens.opens_sentence].tolist()
         starts = tokens.starts[tokens.opens_sentence].tolist()
         sentence_starts: list[list[int]] = [[] for _ in texts]

@@ -10,7 +10,7 @@ A tokenizer stores those of its corpus as hashes, and cuts a word wherever one f
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +65,20 @@ class Tokens(NamedTuple):
     ends: np.ndarray
     text: np.ndarray  # This is the index of the text that each token is in.
     opens_sentence: np.ndarray
+
+    def of_texts(self, indices: Sequence[int]) -> "Tokens":
+        """Return the tokens of the texts at these ascending indices, as if cut without the rest."""
+        is_every_text = indices[-1] == len(indices) - 1 and not (self.text > indices[-1]).any()
+        if is_every_text:
+            return self
+        is_kept = np.isin(self.text, indices)
+        return Tokens(
+            list(compress(self.words, is_kept.tolist())),
+            self.starts[is_kept],
+            self.ends[is_kept],
+            np.searchsorted(indices, self.text[is_kept]),
+            self.opens_sentence[is_kept],
+        )
 
 
 class _Matcher:

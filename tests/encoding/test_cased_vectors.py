@@ -56,7 +56,7 @@ def test_onnx_keras_and_the_saved_model_look_words_up_alike(model, tmp_path):
     inputs = tagger.encode([" ".join(TEXTS)])
     assert len(set(tagger.encoder.word_inputs(["good", "Good", "GOOD"])["cased_ids"])) > 1
     words = {name: ids for name, ids in inputs.items() if name != "tokens"}
-    scores = tagger.engine.scorer(words)(inputs["tokens"])
+    scores = tagger.engine.scorer(tagger.engine.word_values(words))(inputs["tokens"])
     np.testing.assert_allclose(scores, tagger.keras_model(inputs), atol=1e-4)
 
     saved = tf.saved_model.load(ner_app.export(tagger, tmp_path / "saved", format="savedmodel"))

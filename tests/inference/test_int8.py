@@ -108,5 +108,5 @@ def test_the_command_and_the_export_use_it(tmp_path, capsys):
     assert "DynamicQuantizeLSTM" in {node.op_type for node in onnx.load(file).graph.node}
     inputs = model.encode(TEXTS)
     found, tokens = onnxruntime.InferenceSession(file).run(None, inputs)[0], inputs.pop("tokens")
-    expected = model.engine.scorer(inputs)(tokens)
+    expected = model.engine.scorer(model.engine.word_values(inputs))(tokens)
     np.testing.assert_array_equal(found[tokens >= 0], expected[tokens >= 0])

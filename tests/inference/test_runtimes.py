@@ -88,6 +88,9 @@ def test_windows_that_disagree_leave_no_overlap(tagger):
 
         name, threads = "pairs", 1
 
+        def word_values(self, ids):
+            return ids
+
         def scorer(self, words):
             return lambda tokens: 9 * np.eye(13)[1 + 2 * (np.indices(tokens.shape)[1] % 2)]
 
@@ -156,8 +159,8 @@ def test_a_batch_run_in_parts_has_the_scores_of_the_whole(tagger, classifier, mo
     for model in tagger, classifier:
         inputs = model.encode([text for text in texts if text])
         tokens, found = inputs.pop("tokens"), []
-        for at_once in 10**6, 1:
-            monkeypatch.setattr("ner_app.runtime.sessions._TOKENS_AT_ONCE", at_once)
-            scores = model.engine.scorer(inputs)(tokens)
+        for least_rows in 10**6, 3:
+            monkeypatch.setattr("ner_app.runtime.sessions.LEAST_ROWS", least_rows)
+            scores = model.engine.scorer(model.engine.word_values(inputs))(tokens)
             found.append(scores[tokens >= 0] if scores.ndim == 3 else scores)
         np.testing.assert_allclose(*found, atol=1e-5)

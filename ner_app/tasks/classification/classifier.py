@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from ner_app.display.passages import Mark, Passage, verdict
 from ner_app.runtime.labeller import Labeller, WindowScorer
 from ner_app.runtime.predictor import Record, Result, as_frame
 from ner_app.runtime.texts import checked_text, chunks
+from ner_app.runtime.threads import pipelined
 from ner_app.tasks.classification.explanation import word_effects
 from ner_app.tasks.classification.word_pairs import PAIR_BIAS
 from ner_app.text.tokenizer import Tokens
@@ -118,8 +118,8 @@ class Classifier(Labeller):
 
     def pipe(self, texts: Iterable[str], explain: bool = False) -> Iterator[Classification]:
         """Yield a result for each text, in order. `texts` is read only a little ahead."""
-        batches = chunks(texts, checked_text)
-        return chain.from_iterable(self._classify(batch, explain) for batch in batches)
+        classify = partial(self._classify, explain=explain)
+        return pipelined(classify, chunks(texts, checked_text), self.threads)
 
     def logits(self, texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return the calibrated logits, `[texts, classes]`, and whether each text has any words."""

@@ -15,7 +15,7 @@ from ner_app.runtime.labeller import ReadingNotice
 from ner_app.store.files import MANIFEST, read_tokenizer, read_vocabulary
 from ner_app.store.folder import ShippedModel, catalogue
 from ner_app.store.model import digest
-from ner_app.system import note_input, shipped_models
+from ner_app.system import core_count, note_input, shipped_models
 from ner_app.tasks.ner import EntityRecognition
 from ner_app.tasks.ner.finder import EntityFinder, open_shipped
 from ner_app.tasks.ner.results import Document, Entity
@@ -23,7 +23,7 @@ from ner_app.tasks.ner.steps import vote
 from ner_app.tasks.ner.tagger import Tagger
 from ner_app.text.routing import Router
 from ner_app.text.spans import Span, Tokenised
-from ner_app.text.tokenizer import Tokenizer
+from ner_app.text.tokenizer import Tokenizer, Tokens
 
 if TYPE_CHECKING:
     from ner_app.tasks.spans.classifier import SpanClassifier
@@ -35,6 +35,7 @@ class _Job(NamedTuple):
     text: str | Tokenised
     part: Span
     document: Document
+    number: int  # the text's index in its batch
 
 
 class TaggersByLanguage(EntityFinder):
@@ -93,6 +94,11 @@ class TaggersByLanguage(EntityFinder):
         return self.router.tokenizer
 
     @property
+    def threads(self) -> int:
+        """The number of batches that a tagger runs at once."""
+        return self._threads or core_count()
+
+    @property
     def fingerprint(self) -> str:
         """A hash that changes whenever the answers might. A manifest has its files' checksums."""
         parts = [(shipped_models() / name / MANIFEST).read_bytes() for name in self.router.scripts]
@@ -101,17 +107,22 @@ class TaggersByLanguage(EntityFinder):
         return digest(parts)
 
     def _documents(self, texts: list[Any], context: bool | None) -> list[Document]:
-        documents, all_parts = self._routed(texts)
+        tokens = None if isinstance(texts[0], Tokenised) else self.tokenizer.split(texts)
+        documents, all_parts = self._routed(texts, tokens)
 
         # The parts of mixed texts are tagged apart, since their vote must wait for the other parts.
         jobs: dict[tuple[str, bool], list[_Job]] = defaultdict(list)
-        for text, document, parts in zip(texts, documents, all_parts, strict=True):
+        for number, (text, parts) in enumerate(zip(texts, all_parts, strict=True)):
             is_whole = len(parts) == 1
             for part in parts:
                 part_text = text if is_whole else text[part.start : part.end]
-                jobs[part.label, is_whole].append(_Job(part_text, part, document))
+                jobs[part.label, is_whole].append(_Job(part_text, part, documents[number], number))
         for (name, is_whole), tagger_jobs in jobs.items():
-            self._run(name, tagger_jobs, context if is_whole else False)
+            # The router cut the texts as the English tagger does, which need not cut them again.
+            job_tokens = None
+            if tokens and is_whole and name == self.router.default:
+                job_tokens = tokens.of_texts([job.number for job in tagger_jobs])
+            self._run(name, tagger_jobs, context if is_whole else False, job_tokens)
 
         voting = []
         for index, (document, parts) in enumerate(zip(documents, all_parts, strict=True)):
@@ -128,23 +139,27 @@ class TaggersByLanguage(EntityFinder):
             return super()._readable(judge, document)
         return [entity for entity in document.entities if entity.model == self.router.default]
 
-    def _routed(self, texts: list[Any]) -> tuple[list[Document], list[list[Span]]]:
+    def _routed(
+        self, texts: list[Any], tokens: Tokens | None
+    ) -> tuple[list[Document], list[list[Span]]]:
         """Return documents that have no entities yet, and each one's parts."""
-        if isinstance(texts[0], Tokenised):
-            documents = [Document(text, [], tokens) for text, tokens in texts]
+        if tokens is None:
+            documents = [Document(text, [], offsets) for text, offsets in texts]
             all_parts = [[Span(0, len(text), self.router.model_for(text))] for text, _ in texts]
         else:
             documents = [Document(text, []) for text in texts]
-            all_parts = self.router.parts(texts)
+            all_parts = self.router.parts(texts, tokens)
         for document in documents:
             document.has_rules = self.rules is not None
             document.is_by_language = True
         return documents, all_parts
 
-    def _run(self, name: str, jobs: list[_Job], context: bool | None) -> None:
+    def _run(
+        self, name: str, jobs: list[_Job], context: bool | None, tokens: Tokens | None
+    ) -> None:
         """Add what one tagger finds in its parts to their documents."""
         tagger = self[name]
-        results = tagger.find([job.text for job in jobs], context)
+        results = tagger.find([job.text for job in jobs], context, tokens)
         for job, result in zip(jobs, results, strict=True):
             for entity in result.entities:
                 entity.start += job.part.start

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -21,6 +20,7 @@ from ner_app.runtime.texts import (
     chosen_labels,
     runs_of_one_kind,
 )
+from ner_app.runtime.threads import pipelined
 from ner_app.store.folder import read_model
 from ner_app.system import shipped_models
 from ner_app.tasks import TASKS, expect
@@ -55,6 +55,8 @@ class EntityFinder(ABC):
         def labels(self) -> tuple[str, ...]: ...
         @property
         def all_labels(self) -> tuple[str, ...]: ...
+        @property
+        def threads(self) -> int: ...
 
     def __call__(
         self,
@@ -90,8 +92,9 @@ class EntityFinder(ABC):
     ) -> Documents:
         """Yield a document for each text, in order. `texts` is read only a little ahead."""
         steps = self._last_steps(min_score, types, sentiment)
-        batches = (self._tag(batch, context, steps) for batch in runs_of_one_kind(texts))
-        return Documents(chain.from_iterable(batches), index=pandas_index(texts))
+        tag = partial(self._tag, context=context, steps=steps)
+        documents = pipelined(tag, runs_of_one_kind(texts), self.threads)
+        return Documents(documents, index=pandas_index(texts))
 
     def redactor(
         self,

@@ -143,9 +143,14 @@ class Tagger(EntityFinder, Labeller):
         self.add_warnings(documents)
         return documents
 
-    def find(self, texts: list[Any], context: bool | None) -> list[Document]:
-        """Tag a batch of texts, all raw or all tokenised, with no check of their language."""
-        documents, tokens = self._tokenised(texts)
+    def find(
+        self, texts: list[Any], context: bool | None, tokens: Tokens | None = None
+    ) -> list[Document]:
+        """Tag a batch of texts, all raw or all tokenised, with no check of their language.
+
+        `tokens` are those of raw texts, if this tagger's tokenizer has cut them already.
+        """
+        documents, tokens = self._tokenised(texts, tokens)
 
         constraints = None
         matches: Sequence[Sequence[Match]] = [()] * len(documents)
@@ -169,10 +174,10 @@ class Tagger(EntityFinder, Labeller):
             documents = step(documents)
         return documents
 
-    def _tokenised(self, texts: list[Any]) -> tuple[list[Document], Tokens]:
+    def _tokenised(self, texts: list[Any], tokens: Tokens | None) -> tuple[list[Document], Tokens]:
         """Return documents that have no entities yet, and the tokens that the network reads."""
         if not isinstance(texts[0], Tokenised):
-            return [Document(text, []) for text in texts], self.tokenizer.split(texts)
+            return [Document(text, []) for text in texts], tokens or self.tokenizer.split(texts)
         documents = [Document(sentence.text, [], sentence.tokens) for sentence in texts]
         # Given tokens are cut further where raw text would be, as they were in training.
         refined = zip(texts, self.tokenizer.refined(texts), strict=True)

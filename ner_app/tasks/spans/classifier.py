@@ -4,7 +4,6 @@ import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from ner_app.formats.corpus import quoted
 from ner_app.runtime.labeller import Labeller
 from ner_app.runtime.predictor import Record, Result, as_frame
 from ner_app.runtime.texts import checked_text, chunks, sentence_windows
+from ner_app.runtime.threads import pipelined
 from ner_app.scoring.probabilities import softmax
 from ner_app.tasks.spans.alignment import align
 from ner_app.text.spans import Offsets, Span, nest
@@ -90,7 +90,7 @@ class SpanClassifier(Labeller):
         Each is a pair `(text, spans)`, a record with `text` and `spans`, or a tagger's document.
         """
         batches = chunks(texts, checked_input, takes_strings=False)
-        return chain.from_iterable(map(self._classify, batches))
+        return pipelined(self._classify, batches, self.threads)
 
     def as_input(self, text: str) -> TextWithSpans:
         """Make a span of every two words."""

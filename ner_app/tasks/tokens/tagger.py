@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from ner_app.runtime.texts import (
     runs_of_one_kind,
     sentence_windows,
 )
+from ner_app.runtime.threads import pipelined
 from ner_app.text.spans import Offsets, Tokenised
 from ner_app.text.tokenizer import Tokens
 
@@ -100,7 +101,7 @@ class TokenTagger(Labeller):
                 "--context gives a name one label throughout a document, but a word may rightly "
                 "have several: with a token tagger, leave it out."
             )
-        documents = chain.from_iterable(map(self._tag, runs_of_one_kind(texts)))
+        documents = pipelined(self._tag, runs_of_one_kind(texts), self.threads)
         if checked_score(min_score) == 0 and types is None:
             return documents
         labels = self.labels if types is None else chosen_labels(types, self.labels)
