@@ -1,7 +1,8 @@
 """The models that a server holds, and the queues in which requests wait for them.
 
 Requests that arrive while a model is busy are answered together, which is known as dynamic
-batching. A request that finds the model idle runs at once, without waiting for others.
+batching. A request that finds the model idle runs at once, without waiting for others. Once
+enough are waiting, they run as another batch on another core.
 """
 
 import asyncio
@@ -46,6 +47,8 @@ _CACHED_REDACTORS = 64
 # An explanation runs the model on a text many times, which multiplies the cost.
 _FIXED_COST_PER_TEXT = 10
 _EXPLAIN_COST_FACTOR = 130
+# Each batch has a fixed cost, so a further worker starts only when this many requests wait.
+_JOBS_FOR_ANOTHER_WORKER = 12
 
 
 class ServedModel:
@@ -83,7 +86,7 @@ class ServedModel:
         if context is not None and "context" in self.task.settings_class.model_fields:
             pipe = partial(pipe, context=context)
             self.tag_flags.append("--context" if context else "--no-context")
-        self.queue = RequestQueue(pipe, is_batching)
+        self.queue = RequestQueue(pipe, is_batching, predictor.threads)
         # A span classifier cannot do what `tag` does for bare texts, so its job has another name.
         self.commands = ["spans" if self.task.name == "spans" else self.task.command]
         if "rules" in self.task.options:
@@ -208,11 +211,12 @@ class _Job:
 class RequestQueue:
     """One model's waiting requests. It runs on the event loop, and the model in other threads."""
 
-    def __init__(self, pipe: Pipe, is_batching: bool = True) -> None:
+    def __init__(self, pipe: Pipe, is_batching: bool = True, threads: int = 1) -> None:
         self._default_pipe = pipe
         batch_cost = limits.BATCH_CHARACTERS if is_batching else 0
-        self._small_requests = _Lane(limits.WAITING_SMALL, batch_cost)
-        self._large_requests = _Lane(limits.WAITING_LARGE, batch_cost=0)
+        self._small_requests = _Lane(limits.WAITING_SMALL, batch_cost, threads)
+        # The model shares a large request among the cores by itself.
+        self._large_requests = _Lane(limits.WAITING_LARGE, batch_cost=0, most_workers=1)
 
     async def records(
         self,
@@ -237,16 +241,18 @@ class RequestQueue:
 
 
 class _Lane:
-    """A first-in, first-out queue of jobs, which one worker runs a batch at a time.
+    """A first-in, first-out queue of jobs, of which each worker runs a batch at a time.
 
     Jobs are batched while their total cost stays below `batch_cost`, so 0 turns batching off.
     """
 
-    def __init__(self, most_waiting: int, batch_cost: int) -> None:
+    def __init__(self, most_waiting: int, batch_cost: int, most_workers: int) -> None:
         self._most_waiting = most_waiting
         self._batch_cost = batch_cost
         self._waiting: deque[_Job] = deque()
-        self._worker: asyncio.Task | None = None
+        self._most_workers = most_workers
+        self._workers: set[asyncio.Task] = set()
+        self._running_batches = 0
 
     async def submit(self, job: _Job, is_admitted: bool) -> list[Record]:
         """Wait in line, and return the job's records."""
@@ -254,8 +260,9 @@ class _Lane:
             cause = f"{self._most_waiting} requests are waiting, which is the limit."
             raise HTTPException(429, f"{cause} Try again soon.", {"Retry-After": "1"})
         self._waiting.append(job)
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
+        self._workers = {worker for worker in self._workers if not worker.done()}
+        if len(self._workers) < self._most_workers and self._has_work_for(len(self._workers)):
+            self._workers.add(asyncio.create_task(self._work()))
         try:
             return await job.answer
         except asyncio.CancelledError:  # Its client has left.
@@ -263,9 +270,14 @@ class _Lane:
                 self._waiting.remove(job)
             raise
 
+    def _has_work_for(self, busy_workers: int) -> bool:
+        """Say whether enough jobs wait for a new batch, beside so many that are running."""
+        return len(self._waiting) >= (_JOBS_FOR_ANOTHER_WORKER if busy_workers else 1)
+
     async def _work(self) -> None:
-        while self._waiting:
+        while self._has_work_for(self._running_batches):
             batch = self._next_batch()
+            self._running_batches += 1
             try:
                 answers = await asyncio.to_thread(_run_batch, batch)
             except Exception as error:
@@ -276,6 +288,8 @@ class _Lane:
                 for job, records in zip(batch, answers, strict=True):
                     if not job.answer.cancelled():
                         job.answer.set_result(records)
+            finally:
+                self._running_batches -= 1
 
     def _next_batch(self) -> list[_Job]:
         """Take the first job, and those behind it that fit and ask for the same work."""

@@ -140,6 +140,29 @@ def test_waiting_requests_share_a_batch_up_to_the_limit_and_large_ones_wait_apar
     asyncio.run(scene(Held()))
 
 
+def test_enough_waiting_requests_run_beside_a_batch_and_a_few_wait_for_it():
+    release = threading.Event()
+
+    def pipe(texts):
+        if texts == ["first"]:
+            release.wait(60)
+        return (SimpleNamespace(to_record=text.__str__) for text in texts)
+
+    async def scene():
+        queue = RequestQueue(pipe, threads=2)
+        first = asyncio.create_task(queue.records(["first"]))
+        await asyncio.sleep(0.01)
+        many = await asyncio.gather(*(queue.records([str(n)]) for n in range(20)))
+        assert many == [[str(n)] for n in range(20)]
+        last = asyncio.create_task(queue.records(["last"]))
+        await asyncio.sleep(0.05)
+        assert not (first.done() or last.done())
+        release.set()
+        assert await asyncio.gather(first, last) == [["first"], ["last"]]
+
+    asyncio.run(scene())
+
+
 @pytest.mark.slow
 def test_generated_requests_cause_no_server_error(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
