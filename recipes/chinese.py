@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 from opencc import OpenCC
 
-from ner_app import read
+from ner_app import load, read
+from ner_app.system import shipped_models
 from ner_app.text.tokenizer import Tokenizer
 
 SHARED_RUN = 15  # This many characters in a row show a sentence to be one of GSDSimp's.
@@ -28,6 +29,12 @@ def folding_tokenizer():
     folds[list(simplified_codes())] = list(simplified_codes().values())
     changed = np.flatnonzero(folds != np.arange(len(folds))).astype(np.int32)
     return Tokenizer(base.tables | {"fold_from": changed, "fold_to": folds[changed]})
+
+
+@cache
+def first_tagger():
+    """Open the first release of zh-ner, which learned from a teacher built on BERT."""
+    return load(shipped_models() / "earlier/zh-ner-1")
 
 
 def gsd(corpora, split):

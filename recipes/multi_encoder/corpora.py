@@ -100,7 +100,7 @@ def chinese_fine_types(corpora):
 
 
 def _chinese_names(texts):
-    for document in ner_app.load("zh-ner").pipe(texts, context=True):
+    for document in chinese_texts.first_tagger().pipe(texts, context=True):
         yield [[entity.start, entity.end, entity.label] for entity in document.entities]
 
 
