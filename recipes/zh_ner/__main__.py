@@ -1,43 +1,89 @@
-"""Rebuild models/zh-ner: python -m recipes.zh_ner CORPORA_FOLDER"""
+"""Rebuild models/zh-ner: python -m recipes.zh_ner CORPORA_FOLDER
 
+It trains in stages, each from the one before. The first two read much model-labelled text, and the
+third is mostly GSDSimp. The last makes the tagger sure that everyday words are no names, since
+redaction removes even an unlikely name.
+"""
+
+import random
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-from ner_app import read
+import ner_app
+from ner_app.store.model import Origin
 from recipes import shipping
-from recipes.chinese import folding_tokenizer, gsd, is_held_out, simplified, wikipedia
-from recipes.plain_text import sentences_of, shuffled, words_of
-from recipes.sentences import from_examples, to_example
-from recipes.tagging_teachers import SentenceTeacher
-
-_CHARACTERS = 1_050_000  # of Wikipedia, for the teacher
-_GOLD_COPIES = 2
+from recipes.zh_ner import dictionary, start, texts
 
 
-def unlabelled(corpora):
-    """Sentences of Wikipedia, less any that are in GSDSimp's dev or test set."""
-    articles = wikipedia(corpora)
-    texts = shuffled(t for t in sentences_of(articles.replace("\n", "\n\n")) if 8 <= len(t) <= 120)
-    texts = texts[: np.searchsorted(np.cumsum(list(map(len, texts))), _CHARACTERS)]
-    # MultiCoNER's sentences are rich in names, but its tags are machine-made and partial.
-    named = read("ner", corpora / "multiconer2_zh/train.conll.gz").examples
-    texts = shuffled(simplified(e.text) for e in named if not e.text.isascii()) + texts
-    return [words_of(text) for text in texts if not is_held_out(corpora, text)]
+class Stage(NamedTuple):
+    """One pass over a mixture of texts."""
+
+    name: str
+    learning_rate: float
+    wikipedia: float  # the share of the model-labelled sentences
+    gold: int  # copies of GSDSimp
+    renamed: int  # further copies, with other names in them
+    written: int  # texts from the templates
+    nameless: int = 0  # further such texts, without names
 
 
-def gather(corpora):
-    gold, dev = gsd(corpora, "train"), gsd(corpora, "dev")
-    teacher = SentenceTeacher("google-bert/bert-base-chinese", gold, dev)
-    return teacher(unlabelled(corpora)) + from_examples(gold) * _GOLD_COPIES, dev
+STAGES = (
+    Stage("zh-ner-stage-1", 0.003, wikipedia=1, gold=1, renamed=3, written=32_000),
+    Stage("zh-ner-stage-2", 0.0025, wikipedia=1, gold=2, renamed=3, written=28_000),
+    Stage("zh-ner-stage-3", 0.001, wikipedia=0.1, gold=3, renamed=1, written=10_000),
+    Stage("zh-ner-stage-4", 0.001, wikipedia=0.02, gold=1, renamed=0, written=5000, nameless=8000),
+)
 
 
-def train(sentences, dev, out, **changes):
-    settings = shipping.settings("ner", Path(__file__).parent, changes)
-    shipping.train_tagger(list(map(to_example, sentences)), dev, settings, out, folding_tokenizer())
+def gather(corpora, stage, wikipedia, names):
+    """Return a stage's examples. Each stage draws new names and new texts from the templates."""
+    rng = random.Random(STAGES.index(stage))
+    gold = texts.gold(corpora, "train")
+    return [
+        *wikipedia[: round(stage.wikipedia * len(wikipedia))],
+        *gold * stage.gold,
+        *texts.renamed(gold * stage.renamed, names, rng),
+        *texts.written(stage.written, stage.nameless, names, rng),
+    ]
+
+
+def train(corpora, stage, examples, from_model):
+    """Train one stage, and return its folder."""
+    out = shipping.RUNS / stage.name
+    ner_app.train(
+        "ner",
+        examples,
+        dev=texts.gold(corpora, "dev"),
+        out=out,
+        from_model=from_model,
+        config=Path(__file__).with_name("settings.toml"),
+        learning_rate=stage.learning_rate,
+        resume=True,
+    )
+    return out
+
+
+def with_all_stages_named(model):
+    """Have the card describe the whole training, since a run records only its own stage."""
+    sources = model.origin.sources | {
+        "Started from": "multi-encoder",
+        "Labelled data": f"{len(STAGES)} stages of mostly model-labelled text, described below",
+    }
+    return replace(model, origin=Origin(sources=sources))
+
+
+def main(corpora):
+    corpora = Path(corpora)
+    wikipedia = texts.wikipedia(corpora)
+    names = dictionary.known_names(corpora)
+    encoder = start.for_chinese(ner_app.load_encoder("multi-encoder"))
+    model = ner_app.save_encoder(encoder, shipping.RUNS / "chinese-encoder", overwrite=True)
+    for stage in STAGES:
+        model = train(corpora, stage, gather(corpora, stage, wikipedia, names), model)
+    shipping.ship(model, "zh-ner", with_all_stages_named)
 
 
 if __name__ == "__main__":
-    train(*gather(Path(sys.argv[1])), shipping.RUNS / "zh-ner")
-    shipping.ship(shipping.RUNS / "zh-ner", "zh-ner")
+    main(*sys.argv[1:])
