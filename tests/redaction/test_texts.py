@@ -228,13 +228,12 @@ def test_each_language_gets_its_own_tagger_when_it_is_needed(loaded_names):
     redactor = make_redactor()
     assert redactor("Amina Yusuf is away today.").text == "[PER] is away today."
     assert loaded_names == ["en-details", "en-ner"]
-    assert redactor("请把合同寄给王小明。").text.endswith("给[PER]。")
+    assert redactor("请把合同寄给王小明。").text.endswith("寄给[PER]。")
     german = redactor("Gestern hat die Ministerin mit Angela Merkel über die Zukunft gesprochen.")
     assert german.text == "Gestern hat die Ministerin mit [PER] über die Zukunft gesprochen."
     assert loaded_names == ["en-details", "en-ner", "zh-ner", "multi-ner"]
 
 
-@pytest.mark.xfail(strict=True, reason="zh-ner has read no everyday Chinese, as its card says.")
 def test_everyday_chinese_loses_only_its_names():
     assert make_redactor()("请把合同寄给王小明。").text == "请把合同寄给[PER]。"
 

@@ -32,7 +32,7 @@ from ner_app.text.tokenizer import Tokens
 _MIN_SCORE = 0.2
 # These shipped taggers are less sure of names. Each has the lowest threshold that loses under 2.5%
 # of the harmless text on its dev set.
-_MIN_SCORE_BY_TAGGER = {"multi-ner": 0.05, "zh-ner": 0.01}
+_MIN_SCORE_BY_TAGGER = {"multi-ner": 0.05, "zh-ner": 0.03}
 # In a post on a social network, capitals and grammar say little. This loses under 4% of dev tweets.
 _MIN_SCORE_IN_POST = 0.03
 # If each word of a name has at least this probability, the name is redacted throughout its
