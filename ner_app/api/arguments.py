@@ -12,6 +12,7 @@ from ner_app.system import need_tensorflow
 from ner_app.tasks import get_task, own_options, tasks_where
 
 if TYPE_CHECKING:
+    from ner_app.distillation.teachers import Teacher
     from ner_app.formats.contract import ReadOptions
     from ner_app.rules.rule_set import RuleSet
     from ner_app.runtime.predictor import Predictor
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
     #: A model may be given loaded, or by its folder or its name.
     ModelOrName = Predictor | str | Path
-    Teachers = ModelOrName | Sequence[ModelOrName]
+    Teachers = ModelOrName | Teacher | Sequence[ModelOrName | Teacher]
     #: Texts may be given by the path of their file, or as strings.
     Texts = str | Path | Iterable[str]
 

@@ -271,7 +271,8 @@ def distill(
     Args:
         text: A file or folder with one text on each line, or an iterable of texts.
         teacher: The name or folder of a Hugging Face model or a spaCy pipeline, one of our
-            models, rules as `load` takes them, `openai:MODEL`, or a list of those.
+            models, rules as `load` takes them, `openai:MODEL`, an instance of your own subclass
+            of `ner_app.distillation.teachers.Teacher`, or a list of those.
         types: The labels to learn, as in `"DRUG=a medicine's name,SYMPTOM"`, or as a list or a
             mapping. A language model is told the descriptions.
         gold: Labelled data to learn from as well. A teacher with no head gets one fitted to it.

@@ -146,14 +146,16 @@ def open_teachers(
 
 def open_teacher(
     task: LabellingTask,
-    source: Predictor | str | Path,
+    source: Teacher | Predictor | str | Path,
     load: Callable[..., Predictor],
     options: TeacherOptions | None = None,
 ) -> Teacher:
     """Open one of our models, a spaCy pipeline, a Hugging Face model or a language model.
 
-    `load` opens one of our models by its name.
+    `load` opens one of our models by its name. A `Teacher` is open already.
     """
+    if isinstance(source, Teacher):
+        return source
     task = task.task_for_teacher
     options = options or TeacherOptions()
     if options.fine_tune and not options.gold:
@@ -178,12 +180,14 @@ def open_teacher(
     return _open_hugging_face(task, _expand_home(source), options)
 
 
-def task_of_teachers(teachers: Sequence[Predictor | str | Path], tasks: Mapping[str, Task]) -> str:
+def task_of_teachers(
+    teachers: Sequence[Teacher | Predictor | str | Path], tasks: Mapping[str, Task]
+) -> str:
     """Name the task of the first teacher that says what its task is, or else return ""."""
     for teacher in teachers:
         if isinstance(teacher, Predictor):
             return teacher.task
-        if is_rules(teacher) or is_chat_model(teacher):
+        if isinstance(teacher, Teacher) or is_rules(teacher) or is_chat_model(teacher):
             continue
         if names_a_model(teacher):
             return read_model(find_model(teacher), tasks).task.name

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from support import loaded
 
+import ner_app
 from ner_app.distillation.passages import MASK, Passage
 from ner_app.distillation.subwords import SubwordReader
-from ner_app.distillation.teachers import open_teacher
+from ner_app.distillation.teachers import Teacher, open_teacher
 from ner_app.encoder.vector_sources import SubwordTokenizer
 from ner_app.errors import ModelError
 from ner_app.layers.crf import legal_moves
@@ -112,3 +113,22 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr("ner_app.distillation.teachers.find_spec", lambda name: None)
     with pytest.raises(ModelError, match=r"install .*\[teachers\]"):
         open_teacher(get_task("ner"), "owner/model", None)
+
+
+class ByLength(Teacher):
+    """A teacher of one's own, which calls a text long if it has more than three words."""
+
+    name = fingerprint = "by-length"
+    labels = ("long", "short")
+    size = 0
+
+    def __call__(self, passages):
+        return np.eye(2)[[int(len(passage.text.split()) <= 3) for passage in passages]]
+
+
+@pytest.mark.slow
+def test_a_teacher_may_be_an_object_of_ones_own():
+    texts = [" ".join(words) for count in (2, 5) for words in product("abcde", repeat=count)]
+    texts = texts[:25] * 8 + texts[25::15]
+    student = ner_app.distill("sentiment", texts, teacher=ByLength(), units=16, vectors="none")
+    assert [student(text).label for text in ("e a", "e d c b a")] == ["short", "long"]
