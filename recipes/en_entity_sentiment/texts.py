@@ -1,4 +1,4 @@
-"""Model-labelled text: templates, and real sentences that `en-sentiment` judges as a whole.
+"""Model-labelled text: templates, and real sentences that an earlier `en-sentiment` judges whole.
 
 A sentence's sentiment holds for a span only if the sentence is about nothing else. So the teacher
 gets single clauses, and `composing` joins those into sentences with mixed opinions.
@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 import ner_app
+from ner_app.system import shipped_models
 from ner_app.tasks.spans.data import LabelledSpans
 from ner_app.text.spans import Span
 from recipes import plain_text
@@ -62,7 +63,7 @@ class Writer:
         self.grammar = Grammar(lists, rng)
         self._corpora = corpora
         self._rng = rng
-        self._teacher = ner_app.load("en-sentiment")
+        self._teacher = ner_app.load(shipped_models() / "earlier/en-sentiment-2")
         self._tagger = ner_app.load("en-ner")
 
         aspects = {word for name in _ASPECT_LISTS for word in lists[name]} - _OCCASIONS
