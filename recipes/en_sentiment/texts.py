@@ -1,113 +1,132 @@
-"""The texts, each with how neutral it is and, where that is known, which way it leans."""
+"""Text that has no label of its own, or only a rough one, and what the teachers make of it.
 
-import gzip
-import json
+Each method returns pairs of a text and its probabilities, in the order of `LABELS`.
+"""
+
 import re
-from pathlib import Path
-from typing import NamedTuple
+from itertools import islice
 
 from ner_app import read
-from recipes.en_sentiment.vocabulary import mined_lists
-from recipes.grammar import Grammar, read_lists
+from recipes import plain_text
+from recipes.en_sentiment.corpora import with_neutral
+from recipes.en_sentiment.teachers import CRITIC, EVERYDAY, judged
+from recipes.en_sentiment.written import SURE
+from recipes.grammar import Grammar
 
-LABELS = ("negative", "neutral", "positive")
 _ABOUT_WORKS = re.compile(
     r"\b(review(s|er|ers|ed|ing)?|critics?|praised?|praising|criticized|criticised|"
     r"consensus|call(ed|ing) (it|the)|describ\w+ (it|the)|wrote that|rated|film is)\b"
 )
 _QUOTED = re.compile(r'(?<!\S)"([^"]{25,}?)"')
+# Sentences with these words may be good or bad news for a business, so they are no plain facts.
+_ABOUT_BUSINESS = re.compile(
+    r"\b(profit|loss|sales|revenue|earning|price|econom|growth|stock|shares|jobs|unemploy|"
+    r"inflation|bankrupt|debt|deficit|export|percent)"
+)
+# This matches a letter outside the Latin blocks of Unicode.
+_OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
+_WORD = re.compile(r"[A-Za-z-]+")
+# The mined lists are ranked. This many of each kind's first words surely praise or blame.
+_SURELY_JUDGING = {"adjective": 900, "noun": 250, "adverb": 80}
+_LIKELY_JUDGING = 1200
+_SWAPPED_SHARE = 0.6
 
 
-class Text(NamedTuple):
-    text: str
-    neutral: float
-    positive: float | None = None  # given that it is not neutral
-    trust: float = 0.0  # the weight of `positive` beside the teacher's opinion
+def everyday_sentences(corpora, reviews):
+    """List the sentences of mail, of answers to questions, and of reviews such as these."""
+    genres = ("reviews", "email", "answers")
+    texts = [text for genre, text in plain_text.web(corpora) if genre in genres]
+    texts += [example.text for example in read("spans", corpora / "mams/train.xml").examples]
+    texts += [sentence for review in reviews for sentence in plain_text.sentences_of(review)]
+    return [text for text in plain_text.shuffled(texts) if 0 < text.count(" ") < 25]
 
 
-def restaurant_reviews(corpora):
-    """A vote of three stars is as often a mixed opinion as none."""
-    for row in json.loads(gzip.decompress((corpora / "cebab/train.json.gz").read_bytes())):
-        votes = [row["review_label_distribution"].get(str(stars), 0) for stars in range(1, 6)]
-        low, middle, high = sum(votes[:2]), votes[2], sum(votes[3:])
-        positive = (high + 0.1) / (low + high + 0.2)
-        yield Text(row["description"], 0.6 * middle / sum(votes), positive, 1.0)
+def encyclopedia_sentences(corpora):
+    """List Wikipedia's sentences, without those in scripts that the teachers cannot read."""
+    return [text for text in plain_text.wikipedia(corpora) if not _OTHER_SCRIPT.search(text)]
 
 
-class Writer:
-    """Makes texts from templates, and from corpora that have no labels of this kind."""
+def leanings(neutral_by_text):
+    """Ask the critic which way each text leans. How neutral the text is, its source says."""
+    answers = judged(CRITIC, neutral_by_text)
+    return [(text, with_neutral(row, neutral_by_text[text])) for text, row in answers.items()]
 
-    def __init__(self, noise):
-        lists = read_lists(*sorted(Path(__file__).parent.glob("*.txt")))
-        lists |= mined_lists(lists)
-        self._noise, self._lists, self.grammar = noise, lists, Grammar(lists, noise)
-        self._judging = {*lists["adjective"][:900], *lists["noun"][:250], *lists["adverb"][:80]}
-        kinds = ("adjective", "noun", "verb", "adverb")
-        self._kinds = {word: kind for kind in kinds for word in lists[kind][:1200]}
+
+class Gatherer:
+    """Finds and varies texts, with the help of the lists of words that praise or blame."""
+
+    def __init__(self, lists, rng):
+        self._lists = lists
+        self._rng = rng
+        self._grammar = Grammar(lists, rng)
+        self._judging = set()
+        for kind, count in _SURELY_JUDGING.items():
+            self._judging.update(lists[kind][:count])
+        # This maps a word to the list from which another can take its place.
+        self._kinds = {}
+        for kind in "adjective", "noun", "verb", "adverb":
+            self._kinds |= dict.fromkeys(lists[kind][:_LIKELY_JUDGING], kind)
         self._kinds |= dict.fromkeys(lists["dish"] + lists["venue"] + lists["work"], "anything")
 
     def _judges(self, text):
-        return not self._judging.isdisjoint(re.findall(r"[a-z-]+", text.lower()))
+        return not self._judging.isdisjoint(_WORD.findall(text.lower()))
 
-    def comments(self, corpora):
-        """GoEmotions marks the writer's mood, so its neutral comments may still judge."""
-        for example in read("sentiment", corpora / "goemotions/train.csv").examples:
-            text = example.text.replace("[NAME]", self._noise.choice(["Sam", "Alex", "Maria"]))
-            if example.label == "neutral":
-                yield from [Text(text, 0.65, 0.4, 1.0)] * (not self._judges(text))
-            elif not re.search(r"(?i)\bthank", text):  # the corpus takes all thanks for praise
-                yield Text(text, 0.1, 0.95 if example.label == "positive" else 0.05, 1.0)
+    def comments(self, examples):
+        """GoEmotions marks the writer's mood and not their opinion, so a teacher has equal say."""
+        labels = {}
+        for example in examples:
+            # The corpus takes all thanks for praise, which would make every letter positive.
+            if "thank" not in example.text.lower():
+                name = self._grammar.text("world_given")
+                labels[example.text.replace("[NAME]", name)] = example.label
+        answers = judged(EVERYDAY, labels)
+        return [(text, (row + SURE[labels[text]]) / 2) for text, row in answers.items()]
 
     def reception(self, wikipedia):
-        """What critics said, as Wikipedia quotes and reports it."""
+        """Find what critics said, as Wikipedia quotes and reports it."""
+        neutral_by_text = {}
         for sentence in wikipedia:
             is_review = _ABOUT_WORKS.search(sentence)
-            quotes = [q for q in _QUOTED.findall(sentence) if q.count(" ") > 3 and not q.istitle()]
-            for quote in quotes:
-                if self._judges(quote):
-                    yield Text(quote, 0.05 if is_review else 0.2)
+            quotes = [
+                quote
+                for quote in _QUOTED.findall(sentence)
+                if quote.count(" ") > 3 and not quote.istitle()
+            ]
+            for quote in filter(self._judges, quotes):
+                neutral_by_text[quote] = 0.05 if is_review else 0.2
             if is_review and not quotes and self._judges(sentence):
-                yield Text(sentence, 0.3)
+                neutral_by_text[sentence] = 0.3
+        return leanings(neutral_by_text)
 
     def facts(self, sentences, count):
-        plain = (text for text in sentences if not self._judges(text))
-        yield from (
-            Text(text, 0.92, 0.5, 1.0) for text, _ in zip(plain, range(count), strict=False)
+        """Take sentences with no word of praise or blame for neutral."""
+        plain = (
+            text for text in sentences if not (self._judges(text) or _ABOUT_BUSINESS.search(text))
         )
-
-    def written_facts(self, count):
-        return (Text(self.grammar.text("fact"), 0.95, 0.5, 1.0) for _ in range(count))
-
-    def opinions(self, count):
-        for pro, con in (("good", "bad"), ("bad", "good")):
-            sides = {
-                name.replace(side, role, 1): entries
-                for side, role in ((pro, "pro"), (con, "con"))
-                for name, entries in self._lists.items()
-                if name.startswith(f"{side}_")
-            }
-            grammar = Grammar(self._lists | sides, self._noise)
-            for _ in range(count // 2):
-                yield Text(grammar.text("opinion"), 0.02, float(pro == "good"), 1.0)
+        return [(text, SURE["neutral"]) for text in islice(plain, count)]
 
     def criticism(self, count):
-        return (Text(self.grammar.text("criticism"), 0.05) for _ in range(count))
+        """Fill the templates of criticism with words drawn at random."""
+        return leanings({self._grammar.text("criticism"): 0.05 for _ in range(count)})
 
-    def single_words(self):
-        """Each word in short frames, which shows what the teacher makes of it."""
-        for word in dict.fromkeys(self._lists["word"] + list(self._kinds)):
-            frames = self._noise.sample(self._lists["frame"], 3 if word in self._kinds else 1)
-            neutral = 0.1 if word in self._judging else 0.3 if word in self._kinds else 0.6
-            yield from (Text(frame.replace("<it>", word), neutral) for frame in frames)
+    def single_words(self, other_count):
+        """Put each judging word, and some others, in a short frame, to learn how it leans."""
+        neutral_by_text = {}
+        for word in [*self._kinds, *self._rng.sample(self._lists["word"], other_count)]:
+            neutral = 0.6
+            if word in self._kinds:
+                neutral = 0.1 if word in self._judging else 0.3
+            frame = self._rng.choice(self._lists["frame"])
+            neutral_by_text[frame.replace("<it>", word)] = neutral
+        return leanings(neutral_by_text)
 
     def reworded(self, texts):
-        """Real sentences' shapes, with other words of the same kind, for the teacher to judge."""
+        """Keep the shapes of real opinions, with other words of the same kinds in them."""
 
-        def swapped(found):
-            kind = self._kinds.get(found[0].lower())
-            return self.grammar.text(kind) if kind and self._noise.random() < 0.6 else found[0]
+        def another_word(match):
+            kind = self._kinds.get(match[0].lower())
+            if kind and self._rng.random() < _SWAPPED_SHARE:
+                return self._grammar.text(kind)
+            return match[0]
 
-        for original in texts:
-            text = re.sub(r"[A-Za-z-]+", swapped, original.text)
-            if text != original.text:
-                yield Text(text, 0.08)
+        return leanings({_WORD.sub(another_word, text): 0.08 for text in texts})
