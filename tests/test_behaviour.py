@@ -136,6 +136,37 @@ def test_a_polite_letter_means_what_its_body_means():
     assert_classes((letter.format(one), "neutral") for letter, one in product(LETTERS, requests))
 
 
+def test_business_news_is_good_or_bad_for_the_company():
+    frames = "{}", "Halvorsen Marine: {}"
+    news = {
+        "positive": [
+            "takings are a fifth higher",
+            "best year yet for its export arm",
+            "cloud unit booms",
+            "earnings race past last year's peak",
+        ],
+        "negative": [
+            "takings are a fifth lower",
+            "a third of the workforce faces redundancy",
+            "order book dries up",
+            "losses balloon at its shipping arm",
+        ],
+    }
+    for label, items in news.items():
+        assert_classes((frame.format(one), label) for frame, one in product(frames, items))
+
+
+def test_a_polite_reproach_is_negative():
+    reproaches = [
+        "Please put a bit more thought into your replies.",
+        "I would be obliged if you stopped losing my parcels.",
+        "Kindly ensure that your staff behave.",
+        "Please don't make me chase you again.",
+        "A bit more professionalism would be appreciated.",
+    ]
+    assert_classes((one, "negative") for one in reproaches)
+
+
 def test_emoji_count():
     frames = "{}", "New bike {}", "so we are moving {}", "{0}{0}"
     sides = {
