@@ -82,7 +82,12 @@ class EnglishCheck:
             return True
         # A sentence that is full of names and numbers is judged by its other words.
         words = {chunk.rstrip(punctuation) for chunk in text.split() if chunk[0].islower()}
-        return len(words & self._english_only_function_words) > len(words - self._words)
+        unknown_words = words - self._words
+        return (
+            len(words) > 2 * len(unknown_words)
+            and not words.isdisjoint(self._english_only_function_words)
+            and unknown_words.isdisjoint(self._foreign_function_words)
+        )
 
     def is_foreign_together(self, sentences: Iterable[str]) -> bool:
         """Say whether doubtful sentences add up to another language.
