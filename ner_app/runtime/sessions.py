@@ -24,7 +24,7 @@ onnxruntime.disable_telemetry_events()
 #: A scorer takes `[batch, time]` indices into a list of distinct words, padded with -1, and returns
 #: the network's scores.
 Scorer = Callable[[np.ndarray], np.ndarray]
-_WORDS_AT_ONCE = 512
+_WORDS_AT_ONCE = 256
 # The range of int8 is calibrated on a sample of this size, from this many of the commonest words.
 _CALIBRATING_WORDS = 400
 _COMMON_WORDS = 20_000
@@ -168,8 +168,8 @@ def _rows_of_parts(lengths: np.ndarray) -> Iterator[slice]:
     """Cut a batch, whose longest rows come first, into parts that have little padding."""
     first = 0
     while first < len(lengths):
-        longest = max(lengths[first], 1)
-        similar_count = np.count_nonzero(lengths[first:] >= _LEAST_LENGTH_SHARE * longest)
+        longest = max(int(lengths[first]), 1)
+        similar_count = int(np.sum(lengths[first:] >= _LEAST_LENGTH_SHARE * longest))
         end = first + max(min(similar_count, _TOKENS_AT_ONCE // longest), LEAST_ROWS)
         yield slice(first, end)
         first = end

@@ -48,7 +48,7 @@ def pipelined(
         return
 
     workers = ThreadPoolExecutor(threads)
-    handlers = ThreadPoolExecutor(_CHUNKS_AT_ONCE, initializer=_share, initargs=[workers])
+    handlers = ThreadPoolExecutor(_CHUNKS_AT_ONCE, initializer=_share, initargs=(workers,))
     try:
         under_way: deque[Future] = deque(handlers.submit(work, chunk) for chunk in first_chunks)
         while under_way:
