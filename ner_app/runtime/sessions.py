@@ -264,5 +264,7 @@ def session(graph: bytes | str) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = 1
     # With this on, ONNX Runtime would cache a memory plan for every shape of batch.
     options.enable_mem_pattern = False
+    # With this on, each session would keep the most memory that it ever needed.
+    options.enable_cpu_mem_arena = False
     options.log_severity_level = _LOG_FATAL_ONLY
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

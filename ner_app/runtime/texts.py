@@ -17,8 +17,8 @@ from ner_app.text.windows import SENTENCE_MARGIN, SENTENCE_WINDOW, Windows, cut_
 
 Given = TypeVar("Given")  # A string, or something that has one as its `text`.
 # A chunk ends at either of these limits. Large chunks let texts of similar length be batched
-# together, and each distinct word is encoded only once for each chunk.
-_CHUNK_CHARACTERS = 200_000
+# together, and share the work for each distinct word. Small ones take less memory.
+_CHUNK_CHARACTERS = 125_000
 _CHUNK_TEXTS = 4096
 
 
