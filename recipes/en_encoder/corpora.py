@@ -15,9 +15,10 @@ from pathlib import Path
 
 from ner_app import LabelledSentence, read
 from ner_app.tasks.ner.sentences import Mention, Sentence
+from recipes import english_pool
 from recipes.en_encoder import subjects, teachers
 from recipes.en_encoder.texts import held_out
-from recipes.grammar import Grammar, read_lists
+from recipes.grammar import Grammar
 from recipes.plain_text import TOKENIZER, words_of
 from recipes.sentences import from_examples
 from recipes.templates import lists_for, tokenised
@@ -32,7 +33,6 @@ TEMPLATE_COUNTS = {
     "hyphens": 1_500,
     "not_names": 1_500,
 }
-MARKS = str.maketrans("‹›∕", "<>/")
 WRAPPERS = (("<p>", "</p>"), ("<li>", "</li>"), (">", ""), ("-", ""), ("*", ""), ("Note:", ""))
 SMALL_WORDS = set("a an the and or of in on at to for by with from de la van von 's".split())
 #: MultiCoNER's types whose mentions are common nouns.
@@ -67,7 +67,9 @@ def taught(texts, titles=None, whole=False):
 
     Given the `titles` of articles, mentions of their subjects also say what the subject is.
     """
-    entities = {name: teachers.entities(name, texts) for name in teachers.TAGGERS}
+    entities = {
+        name: english_pool.earlier_entities(name, texts) for name in english_pool.EARLIER_TAGGERS
+    }
     known_subjects = subjects.Subjects(titles) if titles else None
     for number, text in enumerate(texts):
         tokens = TOKENIZER.split([text])
@@ -188,20 +190,18 @@ def coarse_sentence(sentence):
 
 
 def template_grammar(sentences):
-    """Return en-ner's templates and the layouts here, with names from these labelled sentences."""
-    recipe = Path(__file__).parent
-    lists = lists_for(recipe.with_name("en_ner"), list(map(coarse_sentence, sentences)))
+    """Return en-ner's templates, with names from these labelled sentences."""
+    recipe = Path(__file__).parent.with_name("en_ner")
+    lists = lists_for(recipe, list(map(coarse_sentence, sentences)))
     # One of en-ner's templates needs a few pairs of common nouns that could pass for names.
     lists["compound"] = ["cotton mills", "rose gardens", "stone walls", "market stalls"]
-    return Grammar(lists | read_lists(recipe / "layouts.txt"), random.Random(0))
+    return Grammar(lists, random.Random(0))
 
 
 def from_templates(grammar):
     for name, count in TEMPLATE_COUNTS.items():
         for _ in range(count):
-            yield tokenised(
-                [(text.translate(MARKS), label) for text, label in grammar.pieces(name)]
-            )
+            yield tokenised(grammar.pieces(name))
 
 
 def laid_out(sentences):
@@ -214,6 +214,7 @@ def laid_out(sentences):
         else:
             before, after = map(words_of, rng.choice(WRAPPERS))
             tags = {
-                n: ["O"] * len(before) + labels[n] + ["O"] * len(after) for n in teachers.TAGGERS
+                n: ["O"] * len(before) + labels[n] + ["O"] * len(after)
+                for n in english_pool.EARLIER_TAGGERS
             }
             yield LabelledSentence([*before, *words, *after], tags)

@@ -1,22 +1,8 @@
-"""The models that label plain text for the encoder. Their answers are kept on disk."""
+"""The parser that labels plain text for the encoder. Its answers are kept on disk."""
 
 from functools import cache
 
-import ner_app
 from recipes.teaching import SCRATCH, answers
-
-TAGGERS = ("en-ner", "en-entities")
-
-
-def entities(name, texts):
-    """Return each text's entities as `[start, end, label, score]`, after the document vote."""
-    tagger = ner_app.load(name, int8=True)
-
-    def teach(batch):
-        for document in tagger.pipe(batch, context=True):
-            yield [[e.start, e.end, e.label, round(e.score, 2)] for e in document.entities]
-
-    return answers(f"{name}-with-vote", teach, texts, SCRATCH)
 
 
 @cache

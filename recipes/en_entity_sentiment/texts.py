@@ -64,7 +64,7 @@ class Writer:
         self._corpora = corpora
         self._rng = rng
         self._teacher = ner_app.load(shipped_models() / "earlier/en-sentiment-2")
-        self._tagger = ner_app.load("en-ner")
+        self._tagger = ner_app.load(shipped_models() / "earlier/en-ner-2")
 
         aspects = {word for name in _ASPECT_LISTS for word in lists[name]} - _OCCASIONS
         longest_first = sorted(aspects, key=lambda word: (-len(word), word))
