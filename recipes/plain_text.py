@@ -45,13 +45,10 @@ def detokenised(text):
     return re.sub(r"(?<=[($@#]) ", "", text)
 
 
-def corpus_text(corpora, file):
-    return shuffled(detokenised(e.text) for e in read("ner", corpora / file).examples)
-
-
 @cache
 def news(corpora):
-    return corpus_text(corpora, "gmb/train.csv.gz")
+    examples = read("ner", corpora / "gmb/train.csv.gz").examples
+    return shuffled(detokenised(example.text) for example in examples)
 
 
 def web(corpora):

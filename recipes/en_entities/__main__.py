@@ -4,52 +4,90 @@ import random
 import sys
 from pathlib import Path
 
+import ner_app
 from ner_app.tasks.ner.sentences import Sentence
 from ner_app.text.tokenizer import Tokenizer
-from recipes import shipping, templates
-from recipes.en_entities import teacher, texts
+from recipes import altering, shipping, templates
+from recipes.en_entities.taught import taught
 from recipes.grammar import Grammar
-from recipes.sentences import from_examples, to_example
+from recipes.sentences import from_spans, to_example
 
+#: OntoNotes cuts words at every hyphen, and so does settings.toml.
+TOKENIZER = Tokenizer.build("-")
+#: This many sentences come from each list of templates.
+TEMPLATE_COUNTS = {
+    "written": 18_000,
+    "form": 3_000,
+    "amounts": 2_500,
+    "owner": 1_200,
+    "web_page": 1_500,
+    "list_row": 800,
+    "people_in_a_row": 1_500,
+    "request": 1_500,
+    "hashtags": 800,
+    "compound_name": 800,
+    "move": 400,
+    "unknown_name": 2_000,
+    "medical": 2_000,
+}
+#: An epoch reads the transformer's sentences this often.
+TRANSFORMER_REPEATS = 3
+DEV_SENTENCES = 400  # of the transformer's, and four times as many of the guessed
+MARKED_UP_COPIES = 2000
+TRANSCRIBED_SHARE = 0.06
 _AS_CONLL = {"PERSON": "PER", "GPE": "LOC", "ORG": "ORG", "NORP": "MISC"}
-_WRITTEN, _HELD_OUT = 20_000, 2500  # sentences
+# The shared templates have CoNLL's labels.
+_FROM_CONLL = {"PER": "PERSON", "LOC": "GPE"}
 _BRACKETS = {"(": "-LRB-", ")": "-RRB-"}
 
 
-def gather(corpora, tokenizer):
-    """The training sentences, and the dev examples. No person's labels are among either."""
-    noise, plain = random.Random(0), [t for some in texts.gather(corpora).values() for t in some]
-    examples = teacher.taught(list(dict.fromkeys(plain)))
-    noise.shuffle(examples)
-    # Where the teacher's entity cuts one of our tokens, the sentence is left out.
-    found = [
-        s
-        for s in from_examples(examples[_HELD_OUT:], tokenizer)
-        if all(m.label for m in s.mentions)
-    ]
-    found = [_as_transcribed(s) if noise.random() < 0.06 else s for s in found]
+def gather(corpora):
+    """Return the sentences to learn from, and those of the dev set. All are model-labelled."""
+    rng = random.Random(0)
+    answered, guessed = (list(from_spans(pairs, TOKENIZER)) for pairs in taught(corpora))
+    rng.shuffle(answered)
+    rng.shuffle(guessed)
+    dev = answered[:DEV_SENTENCES] + guessed[: 4 * DEV_SENTENCES]
+    found = answered[DEV_SENTENCES:] * TRANSFORMER_REPEATS + guessed[4 * DEV_SENTENCES :]
+
+    short = [sentence for sentence in found if len(sentence.words) <= 16]
+    marked_up = [altering.marked_up(s, rng) for s in rng.sample(short, MARKED_UP_COPIES)]
+    written = from_templates(corpora, found, rng)
+    found = [as_transcribed(s) if rng.random() < TRANSCRIBED_SHARE else s for s in found]
+    return found + marked_up + written, dev
+
+
+def from_templates(corpora, found, rng):
+    """Fill the templates, whose lists of names are filled out from the `found` sentences."""
     renamed = (
         Sentence(words, [m._replace(label=_AS_CONLL.get(m.label)) for m in mentions])
         for words, mentions in found
     )
-    grammar = Grammar(templates.lists_for(Path(__file__).parent, renamed), noise)
-    written = [templates.tokenised(grammar.pieces("written")) for _ in range(_WRITTEN)]
-    return found + written, examples[:_HELD_OUT]
+    lists = templates.lists_for(Path(__file__).parent, renamed)
+    grammar = Grammar(templates.with_medical_words(lists, corpora), rng)
+    sentences = []
+    for name, count in TEMPLATE_COUNTS.items():
+        for _ in range(count):
+            pieces = [(text, _FROM_CONLL.get(label, label)) for text, label in grammar.pieces(name)]
+            sentences.append(templates.tokenised(pieces, TOKENIZER))
+    return sentences
 
 
-def _as_transcribed(sentence):
-    """With the escapes of treebank files, which people bring as they are."""
+def as_transcribed(sentence):
+    """Write the sentence with the escapes of treebank files, which people bring as they are."""
     words = [_BRACKETS.get(word, word) for word in sentence.words]
-    words[-1] = "/" * (words[-1] in ".?") + words[-1]
+    if words[-1] in (".", "?"):
+        words[-1] = "/" + words[-1]
     return sentence._replace(words=words)
 
 
-def train(corpora, out, **changes):
-    settings = shipping.settings("ner", Path(__file__).parent, changes)
-    sentences, dev = gather(corpora, Tokenizer.build(settings.split_characters))
-    shipping.train_tagger(list(map(to_example, sentences)), dev, settings, out)
+def main(corpora):
+    examples, dev = (list(map(to_example, some)) for some in gather(Path(corpora)))
+    out = shipping.RUNS / "en-entities"
+    options = {"config": Path(__file__).with_name("settings.toml"), "resume": True}
+    ner_app.train("ner", examples, dev=dev, out=out, from_model="en-encoder", **options)
+    shipping.ship(out, "en-entities")
 
 
 if __name__ == "__main__":
-    train(Path(sys.argv[1]), shipping.RUNS / "en-entities")
-    shipping.ship(shipping.RUNS / "en-entities", "en-entities")
+    main(*sys.argv[1:])
