@@ -17,6 +17,8 @@ import sys
 import time
 from pathlib import Path
 
+import results
+
 from ner_app.api.loading import read
 from ner_app.api.redaction import redactor
 from ner_app.rules.details import LABELS, find_details
@@ -42,6 +44,7 @@ NAME_CORPORA = {
     "GSDSimp": "uner_zh_gsdsimp/{}.iob2",
 }
 ENGLISH_CORPORA = ("EWT", "BTC")
+MODELS = ("en-ner", "en-details", "multi-ner", "zh-ner")
 LEAST_SECONDS = 5  # Each system is timed for at least this much CPU time.
 WARM_UP_TEXTS = 200
 
@@ -78,8 +81,8 @@ def removed_by_presidio(analyzer, texts, entities=None):
 
     batches = BatchAnalyzerEngine(analyzer)
     all_spans = []
-    for results in batches.analyze_iterator(texts, "en", batch_size=64, entities=entities):
-        all_spans.append([(result.start, result.end, result.entity_type) for result in results])
+    for found in batches.analyze_iterator(texts, "en", batch_size=64, entities=entities):
+        all_spans.append([(result.start, result.end, result.entity_type) for result in found])
     return all_spans
 
 
@@ -94,12 +97,22 @@ def characters(texts, all_spans, labels=None):
 
 
 def removed_and_lost(texts, personal, removed, ignored=frozenset()):
-    """Return two cells: the share of personal characters removed, and that of the others lost."""
+    """Return the percentages of the personal characters removed, and of the others lost."""
     personal = personal - ignored
     removed = removed - ignored
     total = sum(len("".join(text.split())) for text in texts)
     others = total - len(personal) - len(ignored)
-    return f"{len(personal & removed) / len(personal):.1%} | {len(removed - personal) / others:.2%}"
+    return [100 * len(personal & removed) / len(personal), 100 * len(removed - personal) / others]
+
+
+def publish(name, columns, rows, is_whole):
+    """Record a table that has all its rows, and only print any other."""
+    if is_whole:
+        decimals = {column: 2 for column in columns if column.lower().endswith("lost")}
+        results.record(name, columns, rows, MODELS, decimals)
+    else:
+        for row in [columns, *rows]:
+            print(*(f"{cell:.2f}" if isinstance(cell, float) else cell for cell in row), sep=" | ")
 
 
 def accuracy(corpora, analyzer):
@@ -114,11 +127,12 @@ def accuracy(corpora, analyzer):
 
     personal = characters(texts, gold, PERSONAL_TYPES)
     marked = characters(texts, gold)
-    print("| presidio_synth | 11 types: removed | lost | 17 types: removed | lost |")
+    rows = []
     for name, removed in systems.items():
-        cells = [removed_and_lost(texts, wanted, removed) for wanted in (personal, marked)]
-        print(f"| {name} | {' | '.join(cells)} |")
-
+        of_eleven = removed_and_lost(texts, personal, removed)
+        rows.append([name, *of_eleven, *removed_and_lost(texts, marked, removed)])
+    columns = ["System", "11 types: removed", "11 types: lost", "All 17: removed", "All 17: lost"]
+    publish("redaction", columns, rows, analyzer)
     print_by_type(texts, gold, systems)
 
 
@@ -151,15 +165,16 @@ def details(corpora, analyzer):
     }
 
     personal = characters(texts, gold, types)
-    print("| Dev set of details | Removed | Lost |")
+    rows = []
     for name, removed in systems.items():
-        print(f"| {name} | {removed_and_lost(texts, personal, removed, ignored)} |")
+        rows.append([name, *removed_and_lost(texts, personal, removed, ignored)])
+    publish("redaction-details", ["System", "Removed", "Lost"], rows, is_whole=True)
     print_by_type(texts, gold, systems)
 
 
 def names(corpora, analyzer, split="test", min_scores=(None,)):
     """Measure people's names alone. Text in a script that no model reads counts as removed."""
-    print(f"| People's names, {split} | System | Removed | Lost |")
+    rows = []
     maskers = {}
     for min_score in min_scores:
         name = f"ner-app at {min_score}" if min_score else "ner-app"
@@ -180,11 +195,13 @@ def names(corpora, analyzer, split="test", min_scores=(None,)):
             systems["Presidio"] = removed_by_presidio(analyzer, texts, ["PERSON"])
         for system, spans in systems.items():
             cells = removed_and_lost(texts, people, characters(texts, spans), ignored)
-            print(f"| {corpus} | {system} | {cells} |", flush=True)
+            rows.append([corpus, system, *cells])
         if corpus == "BTC" and split == "test":
             masker = redactor(types="PER,HANDLE,USER", style="mask", threads=1)
             removed = characters(texts, removed_by_ner_app(masker, texts))
-            print(f"| BTC, with handles | ner-app | {removed_and_lost(texts, people, removed)} |")
+            rows.append(["BTC, with handles", "ner-app", *removed_and_lost(texts, people, removed)])
+    columns = ["Corpus", "System", "Removed", "Lost"]
+    publish("redaction-names", columns, rows, analyzer and split == "test")
 
 
 def thresholds(corpora, analyzer):
@@ -205,7 +222,7 @@ def speed(corpora, analyzer):
             analyzer.analyze(text, "en", entities) for text in batch
         ]
 
-    print("| One core | Texts a second of CPU time |")
+    speeds = {}
     for name, redact in systems.items():
         redact(texts[:WARM_UP_TEXTS])
         start = time.process_time()
@@ -213,8 +230,9 @@ def speed(corpora, analyzer):
         while time.process_time() - start < LEAST_SECONDS:
             redact(texts)
             rounds += 1
-        texts_a_second = rounds * len(texts) / (time.process_time() - start)
-        print(f"| {name} | {texts_a_second:,.0f} |", flush=True)
+        speeds[name] = rounds * len(texts) / (time.process_time() - start)
+    rows = [[name, round(speed), speeds["ner-app"] / speed] for name, speed in speeds.items()]
+    publish("redaction-speed", ["System", "Texts a second", "ner-app is faster by"], rows, analyzer)
 
 
 def main():

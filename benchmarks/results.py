@@ -38,10 +38,12 @@ EPYC_GENERATIONS = {
 }
 
 
-def record(name, columns, rows, models=(), decimals=None):
+def record(name, columns, rows, models=(), decimals=None, runs=None):
     """Store one table with what it was measured on, and print it.
 
     A float is shown with one decimal, unless `decimals` maps its column's name to another count.
+    A table that is built up from many long `runs` keeps them, each with its own `commit` and
+    `processor`, so that a later call can add to them.
     """
     table = {
         "script": f"benchmarks/{Path(sys.argv[0]).name}",
@@ -52,6 +54,10 @@ def record(name, columns, rows, models=(), decimals=None):
         "columns": list(columns),
         "rows": [[plain(cell) for cell in row] for row in rows],
     }
+    if runs:
+        table["runs"] = runs
+        for fact in ("commit", "processor"):
+            table[fact] = " and ".join(dict.fromkeys(run[fact] for run in runs.values()))
     # This comes first, so that a table whose rows do not fit its columns is never stored.
     print(as_markdown(table), end="\n\n", flush=True)
     save(load() | {name: table})

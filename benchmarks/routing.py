@@ -1,81 +1,54 @@
-"""Where test sentences go when no tagger is named, and what the choice costs in time.
+"""Where the sentences of each test set go when no tagger is named, one sentence at a time.
 
-    python benchmarks/routing.py CORPORA_FOLDER [SPLIT]
+    python benchmarks/routing.py CORPORA_FOLDER [dev]
 
-SPLIT is `test` by default. The weights of `ner_app/text/english.py` were chosen on `dev`.
+With `dev` it only prints the shares on the dev sets, on which the weights of
+`ner_app/text/english.py` were chosen.
 """
 
 import sys
-import time
-from collections import Counter
 from pathlib import Path
-from statistics import mean
 
-from measuring import COMMAND, measured, wikipedia_paragraphs
+import results
 
 import ner_app
 
-ENGLISH = {"EWT": "uner_en_ewt", "BTC": "btc", "CoNLL-2003": "conll2003"}
-OTHERS = {
-    "German": "germeval2014",
-    "Portuguese": "uner_pt_bosque",
-    "Swedish": "uner_sv_talbanken",
-    "Croatian": "uner_hr_set",
-    "Slovak": "uner_sk_snk",
-    "Finnish": "turku_fi",
-    "Russian": "wikiner_ru",
-    "Chinese": "uner_zh_gsdsimp",
+#: For each set of sentences, these are its folder and the tagger that should read it.
+CORPORA = {
+    "English web text: EWT": ("uner_en_ewt", "en-ner"),
+    "English news: CoNLL-2003": ("conll2003", "en-ner"),
+    "Tweets, not all in English: BTC": ("btc", "en-ner"),
+    "German": ("germeval2014", "multi-ner"),
+    "Portuguese": ("uner_pt_bosque", "multi-ner"),
+    "Swedish": ("uner_sv_talbanken", "multi-ner"),
+    "Croatian": ("uner_hr_set", "multi-ner"),
+    "Slovak": ("uner_sk_snk", "multi-ner"),
+    "Finnish": ("turku_fi", "multi-ner"),
+    "Russian": ("wikiner_ru", "multi-ner"),
+    "Chinese": ("uner_zh_gsdsimp", "zh-ner"),
 }
-RUNS = 5
-PARAGRAPHS = 500
-
-
-def print_shares(corpora, split):
-    """Count a sentence as going elsewhere if any part of it does."""
-    router = ner_app.load().router
-    names = list(router.scripts)
-    print("| Sentences | Count | " + " | ".join(names) + " |")
-    print("|---" * (len(names) + 2) + "|")
-    strays = []
-    for title, folder in (ENGLISH | OTHERS).items():
-        [file] = Path(corpora, folder).glob(f"{split}.*")
-        texts = [example.text for example in ner_app.read("ner", file).examples]
-        counts = Counter()
-        for text, parts in zip(texts, router.parts(texts), strict=True):
-            others = [part.label for part in parts if part.label != router.default]
-            counts[others[0] if others else router.default] += 1
-            if others and title in ENGLISH:
-                strays.append(f"{title}: {text}")
-        shares = " | ".join(f"{counts[name] / len(texts):.2%}" for name in names)
-        print(f"| {title} | {len(texts):,} | {shares} |")
-    print("\nThese are the English sets' sentences that went elsewhere:", *strays, sep="\n")
-
-
-def print_costs(corpora):
-    """Print mean CPU times. The two ways take turns, so that a busy machine slows both alike."""
-    texts = wikipedia_paragraphs(Path(corpora), PARAGRAPHS)
-    words = sum(len(text.split()) for text in texts)
-    first_answers = {None: [], "en-ner": []}
-    speeds = {None: [], "en-ner": []}
-    for _ in range(RUNS):
-        for name in first_answers:
-            options = ["--model", name] if name else []
-            _, cpu_seconds, _ = measured(COMMAND, "tag", *options, "Ada flew to Oslo.")
-            first_answers[name].append(cpu_seconds)
-
-            tagger = ner_app.load(name, threads=1)
-            tagger("Ada flew to Oslo.")
-            start = time.process_time()
-            list(tagger.pipe(texts))
-            speeds[name].append(words / (time.process_time() - start))
-    print("\n| Model | First answer, CPU seconds | English words a CPU second |\n|---|---|---|")
-    for name, seconds in first_answers.items():
-        print(f"| {name or 'By language'} | {mean(seconds):.2f} | {mean(speeds[name]):,.0f} |")
 
 
 def main(corpora, split="test"):
-    print_shares(corpora, split)
-    print_costs(corpora)
+    router = ner_app.load().router
+    rows = []
+    for title, (folder, tagger_name) in CORPORA.items():
+        [file] = Path(corpora, folder).glob(f"{split}.*")
+        texts = [example.text for example in ner_app.read("ner", file).examples]
+        arrived = 0
+        for text, parts in zip(texts, router.parts(texts), strict=True):
+            # A sentence leaves the default tagger if any part of it does.
+            others = [part.label for part in parts if part.label != router.default]
+            arrived += (others[0] if others else router.default) == tagger_name
+            if others and tagger_name == router.default:
+                print(f"To {others[0]}: {text}")
+        rows.append([title, len(texts), f"`{tagger_name}`", 100 * arrived / len(texts)])
+
+    if split == "test":
+        columns = ["Sentences", "Count", "Their tagger", "Percent that reach it"]
+        results.record("routing", columns, rows, models=list(router.scripts))
+    else:
+        print(*rows, sep="\n")
 
 
 if __name__ == "__main__":

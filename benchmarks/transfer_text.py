@@ -1,4 +1,4 @@
-"""Unlabelled text for the students of `distillation.py`. None of it is from a test set."""
+"""Unlabelled text for the student of `distillation.py`. None of it is from a test set."""
 
 import random
 import sys
@@ -11,7 +11,7 @@ from ner_app.api.loading import read
 from ner_app.distillation.transfer import capitalised_runs, with_other_names
 
 sys.path.append(str(Path(__file__).parents[1] / "recipes"))
-from plain_text import TOKENIZER, news, rich_in_names, up_to, wikipedia, words_of
+from plain_text import news, rich_in_names, up_to, wikipedia, words_of
 
 # A third of CoNLL's training set is sport, and its names are the hardest to tell from context.
 SPORT = set(
@@ -45,20 +45,6 @@ def _with_new_names(gold, others, noise):
     for words in chain(gold, (words for words in gold if len(words) < 12)):
         if (changed := with_other_names(words, names, noise)) != words:
             yield changed
-
-
-def review_text(corpora, most_words):
-    """Sentences of IMDB's training reviews, in lower case as SST-2 is."""
-    reviews = read("sentiment", corpora / "imdb/train.jsonl.gz").examples
-    texts = (review.text.replace("<br />", "\n") for review in reviews)
-    sentences = [
-        text[tokens[0][0] : tokens[-1][1]].lower().split()
-        for text in texts
-        for tokens in TOKENIZER.sentences(text)
-        if 4 <= len(tokens) <= 35
-    ]
-    random.Random(0).shuffle(sentences)
-    return _written("reviews.txt", map(" ".join, _first(sentences, most_words)))
 
 
 def _first(sentences, most_words):
