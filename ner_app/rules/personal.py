@@ -115,6 +115,8 @@ END = r"(?![A-Za-z0-9%]|[-.]\d)"
 # These are the parts of e-mail addresses and web addresses.
 _LOCAL = rf"(?:{_WORD}|[.%+'=-])"
 _HOST = rf"(?:(?:{_WORD}|-){{1,63}}+\.){{1,8}}"
+# A web address may have a user name and a password before its host, with these signs (RFC 3986).
+_LOGIN = r"[\w.~%!$&'()*+,;=:-]{1,256}+@"
 _PATH = rf"(?:[^\s<>\"()\[\]{{}}|\\^`“”«»{UNSPACED}]|\([^\s()]{{0,200}}\))*"
 _PATH_END = r"(?<![.,;:!?'*])"
 _DOMAINS = (
@@ -244,7 +246,7 @@ _GROUPS = {
     r"\.\w\w|://": [
         Detector(
             "URL",
-            rf"(?<![A-Za-z])(?i:(?:https?|ftps?)://|www\.)(?:{_WORD}|[-.:@])+"
+            rf"(?<![A-Za-z])(?i:(?:https?|ftps?)://(?:{_LOGIN})?|www\.)(?:{_WORD}|[-.:@])+"
             rf"(?:[/?#]{_PATH})?{_PATH_END}",
         ),
         Detector(

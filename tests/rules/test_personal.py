@@ -8,7 +8,13 @@ from ner_app.rules.personal import find_personal
 
 DETAILS = {
     "EMAIL": ["ada.o'neil+news@mail.example.co.uk", "jörg@bücher.de", "ａｄａ＠ｅｘ．ｏｒｇ"],
-    "URL": ["https://example.com/a_(b)?q=1", "www.example.museum", "example.org", "t.me/ada"],
+    "URL": [
+        "ftp://ada:p%40ss!word@files.example.net/a",
+        "https://example.com/a_(b)?q=1",
+        "www.example.museum",
+        "example.org",
+        "t.me/ada",
+    ],
     "PHONE": [
         *("+44 20 7946 0958", "+1 (415) 555-0132", "(415) 555-0132 ext. 12", "415.555.0132"),
         *(
