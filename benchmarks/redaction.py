@@ -205,7 +205,7 @@ def names(corpora, analyzer, split="test", min_scores=(None,)):
 
 
 def thresholds(corpora, analyzer):
-    names(corpora, analyzer, "dev", [None, 0.3, 0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.005])
+    names(corpora, analyzer, "dev", [None, 0.3, 0.2, 0.1, 0.05, 0.04, 0.03, 0.02, 0.01])
 
 
 def speed(corpora, analyzer):

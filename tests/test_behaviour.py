@@ -102,10 +102,86 @@ def test_decomposed_accents_change_no_score(model):
         assert unicodedata.normalize("NFC", found[0].text) == person
 
 
+def spans(model, text):
+    return [(entity.text, entity.label) for entity in load(model)(text).entities]
+
+
+@TAGGERS
+def test_markup_hides_no_name(model):
+    frames = (
+        "<h3>{}</h3><p>{}</p>",
+        "<i>{}</i> gave the lecture in <u>{}</u>.",
+        "> _{}_ is now living in **{}**",
+    )
+    pairs = zip(PEOPLE, CITIES, strict=False)
+    assert_names(model, ((f.format(*pair), list(pair)) for f, pair in product(frames, pairs)))
+
+
+@TAGGERS
+def test_no_name_runs_over_two_hashtags(model):
+    frames = "Holiday snaps #{} #{}", "next stop #{}#{}"
+    for frame, pair in product(frames, pairwise(["Berlin", "Madrid", "Kenya", "Brazil"])):
+        assert all(name.count("#") == 1 for name in names(model, frame.format(*pair)))
+
+
+@TAGGERS
+def test_a_surname_before_its_given_name_is_one_person(model):
+    filed = [", ".join(reversed(person.split())) for person in PEOPLE]
+    frames = "{}", "Passenger: {}", "Reviewer - {} (external)"
+    assert_names(model, ((frame.format(one), [one]) for frame, one in product(frames, filed)))
+    given = [person.split()[0] for person in PEOPLE]
+    rows = zip(given, given[1:], given[2:], strict=False)
+    assert_names(model, (("We had {}, {} and {} to stay.".format(*row), list(row)) for row in rows))
+
+
+@TAGGERS
+def test_a_verb_before_a_name_is_no_part_of_it(model):
+    cases = product(["Call", "Ping", "Nudge", "Consult"], [one.split()[0] for one in PEOPLE])
+    assert_names(model, ((f"{verb} {one} when the van arrives.", [one]) for verb, one in cases))
+
+
+@pytest.mark.parametrize(
+    ("model", "person", "place"), [("en-ner", "PER", "LOC"), ("en-entities", "PERSON", "GPE")]
+)
+def test_the_name_in_a_compound_is_found(model, person, place):
+    cases = [(f"Her {city}-based brother paid for it.", [(city, place)]) for city in CITIES]
+    for one in ("Clinton", "Merkel", "Thatcher", "Mandela"):
+        cases.append((f"It was seen as a pro-{one} speech.", [(one, person)]))
+    assert_mostly(cases, lambda text: spans(model, text))
+
+
+def test_a_place_is_no_club_for_someone_who_leaves_a_firm():
+    cases = []
+    for firm, city in product(["Microsoft", "Siemens"], CITIES):
+        cases.append((f"Last spring she left {firm} for {city}.", [(firm, "ORG"), (city, "LOC")]))
+    assert_mostly(cases, lambda text: spans("en-ner", text))
+
+
+@TAGGERS
+def test_medicines_and_diseases_are_no_people(model):
+    medicines = "Metformin", "Bisoprolol", "Rivaroxaban", "Zantac", "Clonazepam"
+    texts = [f"{one} makes her sleepy in the afternoons." for one in medicines]
+    diseases = "Crohn's disease", "Parkinson's", "Reye syndrome", "Lupus", "Behcet's disease"
+    texts += [f"The clinic sees many people with {one}." for one in diseases]
+    assert_mostly(
+        [(text, []) for text in texts],
+        lambda text: [name for name, label in spans(model, text) if label.startswith("PER")],
+    )
+
+
+def test_a_span_is_what_a_person_would_underline():
+    cases = [(f"That is {one}'s umbrella.", [one]) for one in PEOPLE]
+    for amount in ("$12", "£7.50", "€1,900", "¥300bn", "US$40"):
+        cases.append((f"They knocked {amount} off the bill.", [amount]))
+    for date in ("03/11/21", "28/02/2019", "7/4/2024"):
+        cases.append((f"Last serviced {date} (brakes)", [date]))
+    assert_mostly(cases, lambda text: [name for name, _ in spans("en-entities", text)])
+
+
 def test_dates_times_and_money():
     text = "The lease ends on 14 March 2027, so bring $950 to the office at 4 pm."
     found = [(entity.text, entity.label) for entity in load("en-entities")(text).entities]
-    assert found == [("14 March 2027", "DATE"), ("950", "MONEY"), ("4 pm", "TIME")]
+    assert found == [("14 March 2027", "DATE"), ("$950", "MONEY"), ("4 pm", "TIME")]
 
 
 LETTERS = (

@@ -1,6 +1,7 @@
 """Rebuild models/en-entities: python -m recipes.en_entities CORPORA_FOLDER"""
 
 import random
+import re
 import sys
 from pathlib import Path
 
@@ -32,17 +33,21 @@ TEMPLATE_COUNTS = {
 }
 #: An epoch reads the transformer's sentences this often.
 TRANSFORMER_REPEATS = 3
+#: A short second stage has these templates, beside this many of the first stage's sentences.
+SECOND_TEMPLATE_COUNTS = {"medical": 7_000, "compound_name": 1_500}
+SECOND_SENTENCES = 16_000
 DEV_SENTENCES = 400  # of the transformer's, and four times as many of the guessed
 MARKED_UP_COPIES = 2000
 TRANSCRIBED_SHARE = 0.06
 _AS_CONLL = {"PERSON": "PER", "GPE": "LOC", "ORG": "ORG", "NORP": "MISC"}
 # The shared templates have CoNLL's labels.
 _FROM_CONLL = {"PER": "PERSON", "LOC": "GPE"}
+_DISEASE = re.compile("disease|syndrome")
 _BRACKETS = {"(": "-LRB-", ")": "-RRB-"}
 
 
 def gather(corpora):
-    """Return the sentences to learn from, and those of the dev set. All are model-labelled."""
+    """Return the sentences of both stages, and those of the dev set. All are model-labelled."""
     rng = random.Random(0)
     answered, guessed = (list(from_spans(pairs, TOKENIZER)) for pairs in taught(corpora))
     rng.shuffle(answered)
@@ -52,21 +57,30 @@ def gather(corpora):
 
     short = [sentence for sentence in found if len(sentence.words) <= 16]
     marked_up = [altering.marked_up(s, rng) for s in rng.sample(short, MARKED_UP_COPIES)]
-    written = from_templates(corpora, found, rng)
+    grammar = template_grammar(corpora, found, rng)
+    written = from_templates(grammar, TEMPLATE_COUNTS)
     found = [as_transcribed(s) if rng.random() < TRANSCRIBED_SHARE else s for s in found]
-    return found + marked_up + written, dev
+    first = found + marked_up + written
+
+    # The teachers take diseases for the people whose names they have, so their word is not taken.
+    usual = [sentence for sentence in first if not _DISEASE.search(" ".join(sentence.words))]
+    second = rng.sample(usual, SECOND_SENTENCES) + from_templates(grammar, SECOND_TEMPLATE_COUNTS)
+    return first, second, dev
 
 
-def from_templates(corpora, found, rng):
-    """Fill the templates, whose lists of names are filled out from the `found` sentences."""
+def template_grammar(corpora, found, rng):
+    """Return the templates, whose lists of names are filled out from the `found` sentences."""
     renamed = (
         Sentence(words, [m._replace(label=_AS_CONLL.get(m.label)) for m in mentions])
         for words, mentions in found
     )
     lists = templates.lists_for(Path(__file__).parent, renamed)
-    grammar = Grammar(templates.with_medical_words(lists, corpora), rng)
+    return Grammar(templates.with_medical_words(lists, corpora), rng)
+
+
+def from_templates(grammar, counts):
     sentences = []
-    for name, count in TEMPLATE_COUNTS.items():
+    for name, count in counts.items():
         for _ in range(count):
             pieces = [(text, _FROM_CONLL.get(label, label)) for text, label in grammar.pieces(name)]
             sentences.append(templates.tokenised(pieces, TOKENIZER))
@@ -82,10 +96,13 @@ def as_transcribed(sentence):
 
 
 def main(corpora):
-    examples, dev = (list(map(to_example, some)) for some in gather(Path(corpora)))
+    first, second, dev = (list(map(to_example, some)) for some in gather(Path(corpora)))
+    start = shipping.RUNS / "en-entities-first-stage"
     out = shipping.RUNS / "en-entities"
-    options = {"config": Path(__file__).with_name("settings.toml"), "resume": True}
-    ner_app.train("ner", examples, dev=dev, out=out, from_model="en-encoder", **options)
+    options = {"dev": dev, "config": Path(__file__).with_name("settings.toml"), "resume": True}
+    ner_app.train("ner", first, out=start, from_model="en-encoder", **options)
+    gently = {"epochs": 1, "learning_rate": 0.001, "vocabulary_size": 1000}
+    ner_app.train("ner", second, out=out, from_model=start, **options, **gently)
     shipping.ship(out, "en-entities")
 
 

@@ -57,7 +57,8 @@ def found(rules, text):
         ("Yahoo! Japan", "to Yahoo! Japan now", "Yahoo! Japan"),
         ("北京 大学", "他在北京大学读书", "北京大学"),
         ("no table", "a notable one", None),
-        ("cat", "concatenate the cats, cat-like", None),
+        ("cat", "concatenate the cats, cat-flap", None),
+        ("Ohio", "an Ohio-based firm", "Ohio"),
         ("do", "don't", None),
     ],
 )

@@ -26,13 +26,13 @@ from ner_app.text.scripts import script_of
 from ner_app.text.spans import Span
 from ner_app.text.tokenizer import Tokens
 
-# A word is redacted if its probability of being part of a name is at least this. A miss costs more
-# than a false alarm, so this is the lowest threshold that redacts no more harmless text than
-# Presidio does on the dev sets of `benchmarks/redaction.py`.
+# A word is redacted if its probability of being part of a name is at least this. It is well below a
+# half, because a miss costs more than a false alarm.
 _MIN_SCORE = 0.2
-# These shipped taggers are less sure of names. Each has the lowest threshold that loses under 2.5%
-# of the harmless text on its dev set.
-_MIN_SCORE_BY_TAGGER = {"multi-ner": 0.05, "zh-ner": 0.03}
+# The shipped taggers' thresholds come from the dev sets of `benchmarks/redaction.py`. That for
+# English is the lowest that loses no more harmless web text than Presidio does. The others are the
+# lowest that lose under 2.5% of German and of Chinese.
+_MIN_SCORE_BY_TAGGER = {"en-ner": 0.1, "multi-ner": 0.05, "zh-ner": 0.03}
 # In a post on a social network, capitals and grammar say little. This loses under 4% of dev tweets.
 _MIN_SCORE_IN_POST = 0.03
 # If each word of a name has at least this probability, the name is redacted throughout its
