@@ -299,12 +299,14 @@ _CONDITION = (
     r"disease|syndrome|lymphoma|sarcoma|palsy|thyroiditis|o?esophagus|dystrophy|virus|tumou?r"
     r"|contracture|phenomenon|chorea|encephalopathy|dementia"
 )
-# A disease that is named after a person names no patient. Nor does the name of an HTML tag.
+# A disease that is named after a person names no patient. Nor does the name of an HTML tag, or
+# that of the program before its process id in a log, as in "cron[41]:".
 _NO_PERSON = re.compile(
     rf"\b(?:[Nn]on-)?(?:{'|'.join(_EPONYMS.split())})(?:['’]s?)? (?:{_CONDITION})\b"
     r"|\b(?:Alzheimer|Parkinson|Crohn|Asperger|Tourette)['’]s\b(?! [a-z]{4})"
     r"|</?(?i:[abipqsu]|[uod]l|li|d[dt]|t[dhr]|h[1-6r]|br|em|div|span|img|pre|sub|sup|nav|mark"
     r"|table|tbody|thead|strong|font|code|form|label|body|head|html|meta|link)(?=/?>| [\w-]+=)"
+    r"|(?<=\s)[\w./-]{1,40}+(?=\[\d+\]:)"
 )
 
 

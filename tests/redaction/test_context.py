@@ -72,4 +72,4 @@ def test_posts_have_a_lower_threshold_unless_the_user_chose_one():
 
     assert removed(posts, None) == removed(posts, 0.03) > removed(posts, 0.2)
     colours = [post.replace("#reading", "#ffeedd") for post in posts]
-    assert removed(colours, None) == removed(colours, 0.2)
+    assert removed(colours, None) == removed(colours, 0.1)
