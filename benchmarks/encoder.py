@@ -126,6 +126,9 @@ def record(runs):
                 scores = [seeds(name, variant, "WikiGold") for variant in VARIANTS]
                 rows.append(["Those taggers on WikiGold", *scores, None])
     columns = ["Training data", *(heading for heading, _ in VARIANTS.values()), "Minutes"]
+    # A variant that has not been run yet gets no column.
+    shown = [index for index in range(len(columns)) if any(row[index] for row in rows)]
+    columns, *rows = ([row[index] for index in shown] for row in [columns, *rows])
     results.record("encoder", columns, rows, ENCODERS, runs=runs)
 
 

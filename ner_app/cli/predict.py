@@ -52,7 +52,8 @@ Context = Annotated[
     ),
 ]
 Int8 = Annotated[
-    bool, typer.Option("--int8", help="Compute in 8-bit integers: faster, and nearly as accurate.")
+    bool,
+    typer.Option("--int8", help="Compute in 8-bit integers: often faster, nearly as accurate."),
 ]
 Threads = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Threads for the model. Default: all cores.")
