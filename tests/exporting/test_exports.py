@@ -163,8 +163,8 @@ def test_the_keras_file_opens(models, name, tmp_path):
 
 def test_an_export_that_differs_is_not_kept(models, tmp_path, monkeypatch):
     model = models["gru"]
-    right = onnx_encoder._cell_weights
-    monkeypatch.setattr(onnx_encoder, "_cell_weights", lambda *given: [-w for w in right(*given)])
+    right = onnx_encoder.cell_weights
+    monkeypatch.setattr(onnx_encoder, "cell_weights", lambda *given: [-w for w in right(*given)])
     monkeypatch.setattr(ner_export, "calibrated", lambda chance, _: tf.cast(chance, "float32"))
     for format, out in ("onnx", "m.onnx"), ("savedmodel", "saved"):
         with pytest.raises(ModelError, match="differs from the Keras network"):

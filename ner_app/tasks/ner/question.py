@@ -47,7 +47,7 @@ class EntityQuestion(Question):
     def probabilities(self, answer: dict[str, Any], passage: Passage) -> np.ndarray:
         labels_by_mention = self._labels_by_mention(answer)
         tokens = passage.offsets()
-        # A mention may be one part of a token, as "aspirin" is of "aspirin-induced".
+        # A mention may be one part of a token, as "aspirin" is of "aspirin-free".
         marks = [mark.span() for mark in _PUNCTUATION.finditer(passage.text)]
         sentence = Tokenised(passage.text, cut_tokens(tokens, marks))
 
