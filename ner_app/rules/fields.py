@@ -299,20 +299,22 @@ _CONDITION = (
     r"disease|syndrome|lymphoma|sarcoma|palsy|thyroiditis|o?esophagus|dystrophy|virus|tumou?r"
     r"|contracture|phenomenon|chorea|encephalopathy|dementia"
 )
-# A disease that is named after a person names no patient. Nor does the name of an HTML tag, or
-# that of the program before its process id in a log, as in "cron[41]:".
+# A disease that is named after a person names no patient. Nor does the name of an HTML tag.
 _NO_PERSON = re.compile(
     rf"\b(?:[Nn]on-)?(?:{'|'.join(_EPONYMS.split())})(?:['’]s?)? (?:{_CONDITION})\b"
     r"|\b(?:Alzheimer|Parkinson|Crohn|Asperger|Tourette)['’]s\b(?! [a-z]{4})"
     r"|</?(?i:[abipqsu]|[uod]l|li|d[dt]|t[dhr]|h[1-6r]|br|em|div|span|img|pre|sub|sup|nav|mark"
     r"|table|tbody|thead|strong|font|code|form|label|body|head|html|meta|link)(?=/?>| [\w-]+=)"
-    r"|(?<=\s)[\w./-]{1,40}+(?=\[\d+\]:)"
 )
+# In a system log, the program follows the time and the host: "10:00:01 web1 cron[41]:". Elsewhere
+# the word before such a number may be a person, with a footnote's mark.
+_PROGRAM_IN_LOG = re.compile(r"\d\d:\d\d:\d\d\S{0,16} \S{1,64} ([a-z][\w./-]{0,39})\[\d+\]:")
 
 
 def no_person_spans(text: str) -> list[tuple[int, int]]:
     """Return the stretches of a text that a tagger may take for people, though they are none."""
-    return [match.span() for match in _NO_PERSON.finditer(text)]
+    programs = [match.span(1) for match in _PROGRAM_IN_LOG.finditer(text)]
+    return [match.span() for match in _NO_PERSON.finditer(text)] + programs
 
 
 def is_month_in_date(text: str, name: Match) -> bool:

@@ -234,6 +234,15 @@ def test_each_language_gets_its_own_tagger_when_it_is_needed(loaded_names):
     assert loaded_names == ["en-details", "en-ner", "zh-ner", "multi-ner"]
 
 
+def test_a_program_in_a_log_stays_but_a_name_before_a_footnote_goes():
+    redact = make_redactor()
+    log_line = "Mar  3 10:00:01 host cron[41]: started"
+    assert redact(log_line).text == log_line
+    assert redact("It was put best by Whitlock[3]: costs rose.").text == (
+        "It was put best by [PER][3]: costs rose."
+    )
+
+
 def test_everyday_chinese_loses_only_its_names():
     assert make_redactor()("请把合同寄给王小明。").text == "请把合同寄给[PER]。"
 
