@@ -62,7 +62,7 @@ def gather(corpora):
     found = [as_transcribed(s) if rng.random() < TRANSCRIBED_SHARE else s for s in found]
     first = found + marked_up + written
 
-    # The teachers take diseases for the people whose names they have, so their word is not taken.
+    # The teachers label "Crohn's disease" as a person, so the sample leaves such sentences out.
     usual = [sentence for sentence in first if not _DISEASE.search(" ".join(sentence.words))]
     second = rng.sample(usual, SECOND_SENTENCES) + from_templates(grammar, SECOND_TEMPLATE_COUNTS)
     return first, second, dev
