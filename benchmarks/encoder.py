@@ -59,8 +59,10 @@ VARIANTS = {
     "none": ("From random weights", {"from_model": "none"}),
     "accurate": ("`--size accurate`", {"size": "accurate"}),
     "shallow": ("`--layers 1`", {"layers": 1}),
+    "bert": ("Fine-tuned BERT", None),
 }
 DEFAULT_RUNS = [run for name in CORPORA for run in (name, f"{name}-none", f"{name}-accurate")]
+DEFAULT_RUNS += ["ai-bert", "literature-bert"]
 ENCODERS = ("en-encoder", "multi-encoder")
 KEPT = RUNS / "encoder"
 
@@ -89,19 +91,37 @@ def measure(folder, run, seed):
     examples = read_split(folder, corpus, "train")
     if corpus.sample:
         examples = random.Random(seed).sample(examples, corpus.sample)
+    figures = {"commit": results.current_commit(), "processor": results.processor()}
+    if variant == "bert":
+        figures |= bert_figures(folder, corpus, examples, seed)
+    else:
+        figures |= our_figures(folder, corpus, examples, seed, variant)
+    return {name: results.plain(value) for name, value in figures.items()}
+
+
+def bert_figures(folder, corpus, examples, seed):
+    # Only these runs need PyTorch.
+    from fine_tuned_bert import FineTunedBert
+
+    started = time.process_time()
+    bert = FineTunedBert(examples, seed)
+    minutes = (time.process_time() - started) / 60
+    return {"minutes": minutes, "test": bert.f1(read_split(folder, corpus, "test"))}
+
+
+def our_figures(folder, corpus, examples, seed, variant):
     dev = read_split(folder, corpus, "dev") if corpus.uses_dev else None
     # A classifier starts from random weights by default, so its other runs name the encoder.
     options = {"from_model": "en-encoder"} if corpus.task == "sentiment" else {}
     options |= VARIANTS[variant][1]
-    figures = {"commit": results.current_commit(), "processor": results.processor()}
     started = time.process_time()
     model = ner_app.train(corpus.task, examples, dev=dev, seed=seed, **options)
-    figures["minutes"] = (time.process_time() - started) / 60
+    figures = {"minutes": (time.process_time() - started) / 60}
     figures["dev"] = 100 * model.scores["dev_score"]
     figures["test"] = test_score(model, read_split(folder, corpus, "test"))
-    if name == "conll":
+    if corpus is CORPORA["conll"]:
         figures["WikiGold"] = test_score(model, folder / "wikigold/train.txt")
-    return {name: results.plain(value) for name, value in figures.items()}
+    return figures
 
 
 def earlier_runs():
