@@ -293,15 +293,45 @@ def test_a_result_says_what_was_removed_unread(tagger):
     assert make_redactor(keep_types="unread")("ليلى وصلت").text == "ليلى وصلت"
 
 
-def test_a_surname_is_the_last_person_who_has_it_or_else_the_next():
-    names = ["Lee", "Ann Lee", "Bo Lee", "Mr Lee", "ANN", "Lee", "Cy"]
-    text = ",".join(names)
-    removed = [Match(*name.span(), "PER") for name in re.finditer("[^,]+", text)]
+def numbers_of(*texts):
+    """Number the names that stand between braces, in texts that make up one document."""
     placeholders = Placeholders("numbered")
-    for name in names:
-        placeholders.expect(name)
-    marks = placeholders.replace(text, removed, {"PER"}).text.split(",")
-    assert marks == [f"[PER_{number}]" for number in (1, 1, 2, 2, 1, 1, 3)]
+    names = [
+        [Match(*name.span(1), "PER") for name in re.finditer("{(.*?)}", text)] for text in texts
+    ]
+    texts = [re.sub("[{}]", " ", text) for text in texts]
+    for text, matches in zip(texts, names, strict=True):
+        for match in matches:
+            placeholders.expect(text, match)
+    redacted = [placeholders.replace(*pair, {"PER"}) for pair in zip(texts, names, strict=True)]
+    return "".join(re.findall(r"\d", "".join(map(str, redacted))))
+
+
+@pytest.mark.parametrize(
+    ("texts", "numbers"),
+    [
+        (["{Lee} is {Ann Lee}.", "{ANN} and {Cy} saw Ms {Lee}."], "11121"),
+        (["{Ann Lee} is {Ann B. Lee}.", "{Lee} and {Ann Lee} left."], "1111"),
+        (["{Ann Lee} came, and {Lee} sat.", "{Bo Lee} came, and {Lee} stood."], "1122"),
+        (["{Ann Lee} came, and {Lee} sat.\n{Bo Lee} came, and {Lee} stood."], "1122"),
+        (["{Ann Lee} met {Bo Lee}. {Lee} is ill, says {Bo}."], "1232"),
+        (["{Ann Lee} came.", "{Bo Lee} came.", "Mrs {Lee} is ill."], "123"),
+        (["Mrs {Ann Lee} and Mr. {Bo Lee} came.", "Mrs {Lee} is ill. {Mr Lee} is not."], "1212"),
+        (["Frau {Ann Lee} kam.", "Herr {Bo Lee} sah Frau {Lee}."], "121"),
+        (["Mr {Bo Lee} says that Mrs {Lee} is ill."], "12"),
+        (["{Bo Lee} came.", "Mrs {Lee} is ill.", "Mr {Lee} is not."], "122"),
+    ],
+)
+def test_a_short_name_joins_a_full_one_only_if_it_can_mean_nobody_else(texts, numbers):
+    assert numbers_of(*texts) == numbers
+
+
+def test_restoring_an_answer_never_gives_one_of_a_couple_the_others_name(tmp_path):
+    redactor = make_redactor(mapping=tmp_path / "map.json")
+    texts = ["Mrs Jane Smith and Mr Robert Smith came in.", "Mrs Smith has diabetes."]
+    _, second = redactor.pipe(texts)
+    answer = second.text.replace("has diabetes", "is diabetic")
+    assert ner_app.restore(answer, tmp_path / "map.json") == "Mrs Jane Smith is diabetic."
 
 
 def test_numbers_hold_through_a_pipe_and_start_again_with_the_next(tagger):

@@ -18,10 +18,11 @@ from typing import NamedTuple
 
 from ner_app.display.passages import Passage, with_spans
 from ner_app.errors import DataError, warn
-from ner_app.rules.matchers import Match, name_words, phrase_key
+from ner_app.rules.matchers import Match, phrase_key
 from ner_app.rules.normalising import LINE_BREAK, plain_spelling
 from ner_app.runtime.predictor import Record, Result
 from ner_app.system import expand_path, replacing
+from ner_app.tasks.ner.people import Name, People, name_of, title_at
 from ner_app.text.spans import Offsets, Span, cut_tokens
 
 STYLES = ("label", "numbered", "mask", "hash")
@@ -29,8 +30,6 @@ KEY_VARIABLE = "NER_APP_HASH_KEY"
 
 _HASH_DIGITS = 16  # With 64 bits, two of a million people share a hash once in 37 million runs.
 _CASE_SENSITIVE_LABELS = ("SECRET", "URL")
-# A short name is compared with only this many fuller ones, to keep the time linear.
-_MAX_NAMESAKES = 64
 _MAPPING_FORMAT = 1
 _LOCK_SECONDS = 60
 # This matches a placeholder that ends in a number or a hash, such as `[PER_1]`. A language model
@@ -295,19 +294,18 @@ def extending_mapping(path: Path) -> Iterator[Mapping]:
 class Placeholders:
     """Gives each detail its placeholder, which stays the same throughout a run.
 
-    A short name, such as "Ada", shares the placeholder of a fuller name that contains its words,
-    such as "Ada Lovelace". That is the last one mentioned, or else the first still to come.
+    A short name, such as "Ada", shares the placeholder of "Ada Lovelace" if it can mean nobody
+    else.
     """
 
     def __init__(self, style: str, key: bytes = b"", mapping: Mapping | None = None) -> None:
         self.mapping = mapping
         self._style = style
+        self._tells_people_apart = style not in ("label", "mask")
         self._key = key
         self._marks: dict[tuple[str, str], str] = {}  # by label and identity
         self._last_numbers = Counter[str]()
-        self._spellings: dict[frozenset[str], str] = {}  # of the names, each as a set of words
-        self._names_with: dict[str, list[frozenset[str]]] = {}  # by word
-        self._latest_with: dict[str, frozenset[str]] = {}  # by word
+        self._people = People()
 
         # Numbering carries on from the mapping's highest: `[PER_7]` is followed by `[PER_8]`.
         known_details = mapping.details if mapping else {}
@@ -319,48 +317,44 @@ class Placeholders:
                     self._last_numbers[detail.label], int(number)
                 )
             if detail.is_name:
-                self.expect(detail.text)
+                self._people.add(detail.text)
 
-    def expect(self, name: str) -> None:
+    def expect(self, text: str, name: Match) -> None:
         """Register a person's name in advance, so that an earlier short form can resolve to it."""
-        if self._style in ("label", "mask"):
-            return
-        words = _word_set(name)
-        if words not in self._spellings:
-            self._spellings[words] = name
-            for word in words:
-                self._names_with.setdefault(word, []).append(words)
+        if self._tells_people_apart:
+            self._people.add_mention(text, name)
 
     def replace(self, text: str, removed: Sequence[Match], people: Collection[str]) -> Redacted:
         """Put placeholders in a text. A detail that spans several lines gets one on each line."""
         spans = []
         replacements = []
-        for match in removed:
-            spelling = plain_spelling(text[match.start : match.end])
-            placeholder = self._placeholder_for(match, spelling, is_name=match.label in people)
-            for part in _split_at_line_breaks(text, match):
-                spans.append(part)
-                replacements.append(
-                    "*" * (part.end - part.start) if self._style == "mask" else placeholder
-                )
+        for matches in _by_line(text, removed):
+            if self._tells_people_apart:
+                self._people.start_line(text, [match for match in matches if match.label in people])
+            for match in matches:
+                placeholder = self._placeholder_for(text, match, is_name=match.label in people)
+                for part in _split_at_line_breaks(text, match):
+                    spans.append(part)
+                    replacements.append(
+                        "*" * (part.end - part.start) if self._style == "mask" else placeholder
+                    )
         result = Redacted.of(text, spans, replacements)
         if self.mapping:
             self.mapping.note_spellings(result, [text[part.start : part.end] for part in spans])
         return result
 
-    def _placeholder_for(self, match: Match, spelling: str, is_name: bool) -> str:
-        """Return the placeholder for a detail, which is given in its normalised spelling."""
+    def _placeholder_for(self, text: str, match: Match, is_name: bool) -> str:
         label = match.label
-        if self._style in ("label", "mask"):
+        if not self._tells_people_apart:
             return f"[{label}]"
 
-        words = _word_set(spelling) if is_name else frozenset()
+        spelling = plain_spelling(text[match.start : match.end])
         if match.id:
             identity = match.id
-        elif words:
-            words = self._resolve_name(label, words)
-            identity = _name_identity(words)
-            spelling = self._spellings.get(words, spelling)
+        elif is_name and (name := name_of(spelling)):
+            person = self._person_for(label, name, title_at(text, match))
+            identity = _name_identity(person)
+            spelling = self._people.spellings[person]
         else:
             identity = _identity(label, spelling)
 
@@ -378,28 +372,21 @@ class Placeholders:
         self._last_numbers[label] += 1
         return str(self._last_numbers[label])
 
-    def _resolve_name(self, label: str, words: frozenset[str]) -> frozenset[str]:
-        """Return the fullest name of the person whom these words name here."""
-        for word in sorted(words):
-            latest = self._latest_with.get(word, frozenset())
-            if words <= latest:
-                words = latest
-                break
-        else:
-            if (label, _name_identity(words)) not in self._marks:
-                words = self._first_fuller(words)
-        self._latest_with.update(dict.fromkeys(words, words))
-        return words
+    def _person_for(self, label: str, name: Name, title: str | None) -> Name:
+        person = self._people.meant_by(name, title)
+        # A name that already has a number keeps it until the fuller name has been written too.
+        has_number = (label, _name_identity(name)) in self._marks
+        return name if has_number and (label, _name_identity(person)) not in self._marks else person
 
-    def _first_fuller(self, words: frozenset[str]) -> frozenset[str]:
-        """Extend a name to the first known name that contains it, until none is fuller."""
-        while True:
-            # A fuller name has all these words, so it is enough to search under the rarest one.
-            namesakes = min((self._names_with.get(word, []) for word in words), key=len)
-            fuller = next((name for name in namesakes[:_MAX_NAMESAKES] if words < name), None)
-            if fuller is None:
-                return words
-            words = fuller
+
+def _by_line(text: str, matches: Sequence[Match]) -> list[list[Match]]:
+    """Group sorted matches, so that those with no line break between them are together."""
+    lines: list[list[Match]] = []
+    for match in matches:
+        if not lines or LINE_BREAK.search(text, lines[-1][-1].end, match.start):
+            lines.append([])
+        lines[-1].append(match)
+    return lines
 
 
 def _split_at_line_breaks(text: str, match: Match) -> Iterator[Match]:
@@ -413,15 +400,8 @@ def _split_at_line_breaks(text: str, match: Match) -> Iterator[Match]:
         yield match._replace(start=start)
 
 
-def _word_set(name: str) -> frozenset[str]:
-    """Return a name's words in lower case. `AdaLovelace` has two, and `MacDonald` has one."""
-    # Put a space before a capitalised word that follows two small letters, except after "Mac".
-    spaced = re.sub(r"(?<=[a-z]{2})(?<!Mac)(?=[A-Z][a-z])", " ", name)
-    return frozenset(phrase_key(word) for word in name_words(spaced))
-
-
-def _name_identity(words: frozenset[str]) -> str:
-    return " ".join(sorted(words))
+def _name_identity(name: Name) -> str:
+    return " ".join(sorted(name))
 
 
 def _identity(label: str, spelling: str) -> str:

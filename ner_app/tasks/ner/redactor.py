@@ -318,7 +318,7 @@ class Run:
         spelling = plain_spelling(text[match.start : match.end])
         if match.label in self.redactor.people:
             mentions.add_name(spelling, match.label)
-            self._placeholders.expect(spelling)
+            self._placeholders.expect(text, match)
         elif match.label != UNREAD:
             mentions.add(spelling, match.label)
 
