@@ -316,6 +316,8 @@ class Mistakes(Shown, Sequence[MistakeType]):
         note = (
             "A number beside a label, gold or predicted, is the probability that the model gave it."
         )
+        if any(answer.end is not None for mistake in mistakes for answer in mistake.wrong):
+            note = f"Each row marks only the spans of its own mistake. {note}"
         return Explorer(
             name=EXPLORER,
             title=title,
