@@ -19,11 +19,12 @@ DATA = SAMPLES / "sentiment/dev.csv"
 @pytest.mark.slow
 def test_a_sweep_keeps_the_best_setting_and_repeats_no_finished_run(tmp_path, capsys, monkeypatch):
     command = ["sweep", "sentiment", DATA, "--dev", DATA, "--out", tmp_path / "out", "--seeds", 2]
-    command += ["--vary", "learning-rate=1e-7,0.05", "--cell", "rnn", "--units", 8]
-    command += ["--vectors", "none", "--epochs", 6, "--batch-size", 8]
+    command += ["--vary", "learning-rate=1e-7,0.01", "--cell", "rnn", "--units", 8]
+    # With dropout, whether eight units learn anything in so few steps is a matter of luck.
+    command += ["--vectors", "none", "--epochs", 12, "--batch-size", 8, "--dropout", 0]
     run(*command, "--json")
     idle, learning = found = json.loads(capsys.readouterr().out)
-    assert [row["settings"] for row in found] == [{"learning_rate": 1e-7}, {"learning_rate": 0.05}]
+    assert [row["settings"] for row in found] == [{"learning_rate": 1e-7}, {"learning_rate": 0.01}]
     assert all(row["mean"] == fmean(row["scores"]) and len(row["scores"]) == 2 for row in found)
     # Word pairs hide that one network learned nothing.
     assert (
