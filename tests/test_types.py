@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from mypy import api
 
 import ner_app
@@ -19,6 +20,7 @@ EXPECTED = {
 }
 
 
+@pytest.mark.slow
 def test_mypy_knows_the_types_of_results(monkeypatch, tmp_path):
     monkeypatch.chdir(ROOT)  # for the project's settings, and the cache that `make test` has filled
     script = "import ner_app\n" + "".join(f"reveal_type({code})\n" for code in EXPECTED)

@@ -98,6 +98,7 @@ def test_audit_finds_a_missing_and_a_wrong_class_and_suggest_gives_all_choices(m
     assert task["predictions"][0]["result"][0]["value"]["choices"] == model(BOTH).labels
 
 
+@pytest.mark.slow
 def test_the_saved_model_agrees_with_python(model, tmp_path):
     saved = tf.saved_model.load(str(ner_app.export(model, tmp_path / "saved")))
     found = saved.signatures["serving_default"](text=tf.constant(["", *TEXTS]))

@@ -184,6 +184,7 @@ def test_nothing_is_replaced_unasked(models, exported, tmp_path):
         ner_app.export(model, tmp_path, format="tflite")
 
 
+@pytest.mark.slow
 def test_a_saved_classifier_gives_no_label_to_a_script_that_it_never_learned(tmp_path):
     from dataclasses import replace
 

@@ -49,6 +49,7 @@ def test_a_new_task_trains_saves_loads_and_evaluates(reviews, tmp_path):
         ner_app.load(tmp_path / "model")
 
 
+@pytest.mark.slow
 def test_a_new_feature_and_format_serve_an_old_task_in_every_runtime(reviews, tmp_path):
     train, test = reviews
     model = ner_app.train("sentiment", train, learning_rate=0.03, word_pairs=False, **OPTIONS)

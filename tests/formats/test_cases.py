@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support import slow
 
 from ner_app.api.loading import read
 from ner_app.cli.data import convert
@@ -66,7 +67,7 @@ def test_case_is_refused(name):
         ("litbank/train.conll", 8_562, 210_532, 3_521),
         ("sec_filings/train.txt", 1_164, 41_010, None),
         ("re3d/train.conll", 703, 19_245, 2_600),
-        ("gmb/train.csv.gz", 47_959, 1_048_575, None),
+        slow("gmb/train.csv.gz", 47_959, 1_048_575, None),
         ("resume_zh/train.bmes", 3_821, 124_099, None),
         ("multiconer2_en/dev.conll", 871, 13_323, 1_296),
         ("multiconer2_zh/dev.conll", 506, 12_816, 773),

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import random_writer, run, slow
+from support import random_writer, run
 
 import ner_app
 from ner_app.errors import NerAppWarning, SettingsError
@@ -166,7 +166,8 @@ def test_a_word_is_known_however_its_accents_are_typed():
 
 
 @pytest.mark.filterwarnings("ignore:The model does not know")
-@pytest.mark.parametrize("level", ["word", slow("char")])
+@pytest.mark.parametrize("level", ["word", "char"])
+@pytest.mark.slow
 def test_the_saved_model_scores_and_generates_as_python_does(level, tmp_path):
     if level == "word":
         model = random_writer("lm", WORDS + AWKWARD_WORDS)

@@ -47,6 +47,7 @@ def named(document):
     return [(entity.text, entity.label) for entity in document.entities]
 
 
+@pytest.mark.slow
 def test_entities_nest_across_windows_and_the_saved_model_agrees(random, tmp_path):
     import tensorflow as tf
 

@@ -271,6 +271,7 @@ def test_evaluate_scores_the_rules_labels(capsys):
     assert json.loads(printed.out)["f1"] == 1 and not printed.err
 
 
+@pytest.mark.slow
 def test_rules_are_stored_with_a_model_and_an_export_drops_them_only_if_asked():
     Path("gold.conll").write_text("Ada B-PER\nflew O\n\nBob B-PER\nran O\n\n" * 5)
     options = {"dev": "gold.conll", "epochs": 1, "layers": 1, **TINY}

@@ -91,6 +91,7 @@ def test_a_client_that_does_not_read_its_reply_is_dropped():
         asyncio.run(scene())
 
 
+@pytest.mark.slow
 def test_requests_whose_clients_have_left_leave_the_queue(impatient):
     def send(words):
         body = json.dumps({"texts": ["word " * words]}).encode()

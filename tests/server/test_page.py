@@ -181,6 +181,7 @@ def test_nested_entities_and_those_of_rules_are_shown(page):
     assert_accessible(page)
 
 
+@pytest.mark.slow
 def test_a_text_of_100_000_characters_leaves_the_page_responsive(page):
     text = ("Amina flew to Lima. " * 500 + "\n") * 10
     enter(page, text)

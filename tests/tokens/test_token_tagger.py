@@ -49,6 +49,7 @@ def test_every_token_gets_the_keras_networks_label_and_probability(random):
     assert random(text, types="per").tags == [t for t in tags if t.label == "PER"]
 
 
+@pytest.mark.slow
 def test_the_saved_model_agrees_with_python(random, tmp_path):
     import tensorflow as tf
 

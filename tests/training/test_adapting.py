@@ -46,6 +46,7 @@ def test_a_new_label_is_learned_and_the_unmarked_ones_are_kept(base, caplog):
     assert "kept as the model has them: ORG, PER." in caplog.text.replace(" and ", ", ")
 
 
+@pytest.mark.slow
 def test_with_all_labels_marked_an_unused_label_is_unlearned(base):
     data = only({"LOC"})[::2]
     adapted = ner_app.train("ner", data, from_model=base, all_labels_marked=True, epochs=12)

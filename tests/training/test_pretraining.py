@@ -52,6 +52,7 @@ def test_beside_a_script_without_spaces_no_other_gets_pair_vectors():
     assert dict(zip(lengths, batch["uses_pairs"].ravel(), strict=True)) == {2: 0, 4: 0, 5: 0, 6: 1}
 
 
+@pytest.mark.slow
 def test_pretraining_lowers_the_loss_resumes_and_keeps_only_boundary_heads(tmp_path, monkeypatch):
     corpora = [
         ("ner", SAMPLES / "ner/dev.conll"),

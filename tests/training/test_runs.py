@@ -59,6 +59,7 @@ def test_the_default_tagger_learns_names_and_keeps_its_best_epoch():
     assert random.getstate() == state
 
 
+@pytest.mark.slow
 def test_a_classifier_learns_sorted_unbalanced_chinese(caplog):
     caplog.set_level(logging.INFO, "ner_app")
     pick = random.Random(0)
@@ -73,7 +74,8 @@ def test_a_classifier_learns_sorted_unbalanced_chinese(caplog):
     assert "does not look like English" in caplog.text
 
 
-@pytest.mark.parametrize("classes", [slow(2), 3])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_word_pairs_tell_what_an_untrained_network_cannot(classes, tmp_path):
     pick, clues = random.Random(0), ["red green", "green red", "zzqx red"][:classes]
     filler = "the a film was it and of".split()
@@ -152,6 +154,7 @@ class MinimalGatedCell(Cell):
         return [f * tf.tanh(xc + (f * h) @ Uc) + (1 - f) * h], {"forget": f}
 
 
+@pytest.mark.slow
 def test_a_users_cell_trains_loads_and_exports(tmp_path):
     folder = tmp_path / "model"
     model = ner_app.train("ner", out=folder, cell=MinimalGatedCell, head="softmax", **QUICK)
@@ -165,6 +168,7 @@ def test_a_users_cell_trains_loads_and_exports(tmp_path):
     assert ner_app.export(model, tmp_path / "m.keras", format="keras").exists()
 
 
+@pytest.mark.slow
 def test_a_quicker_head_takes_longer_steps_and_the_tags_of_a_type_share_theirs():
     def first_step(**settings):
         model = random_model("ner", dropout=0.0, weight_decay=0.0, **settings)
