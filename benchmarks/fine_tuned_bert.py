@@ -12,6 +12,8 @@ import torch
 import transformers
 from seqeval.metrics import f1_score
 
+from ner_app.formats.conll_writing import token_tags
+
 transformers.logging.set_verbosity_error()
 torch.set_num_threads(1)
 
@@ -91,11 +93,7 @@ class FineTunedBert:
 
 
 def iob2_tags(example):
-    tags = ["O"] * len(example.tokens)
-    for span in example.spans:
-        for index, (start, _) in enumerate(example.tokens):
-            if span.start <= start < span.end:
-                tags[index] = f"{'B' if start == span.start else 'I'}-{span.label}"
+    _, tags = token_tags(example.text, example.tokens, example.spans, "iob2")
     return tags
 
 

@@ -208,8 +208,12 @@ def test_everything_runs_on_the_oldest_and_the_newest_versions_allowed(versions,
     installed = dict(re.findall(r"^(\S+)==(\S+)", uv("pip", "freeze", "--python", python), re.M))
     assert ({name: installed[name] for name in COLAB} == COLAB) == is_oldest
 
-    tests = ["test_every_command.py", "store/test_hub.py", "training/test_callbacks.py"]
-    tests.append("formats/test_classes.py")  # It has the legacy encodings that chardet must name.
+    tests = [
+        "test_every_command.py",
+        "store/test_hub.py",
+        "training/test_callbacks.py",
+        "formats/test_classes.py",  # It has the legacy encodings that chardet must name.
+    ]
     if is_oldest:
         tests.append("test_notebooks.py")
     path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"  # where a notebook finds its kernel
