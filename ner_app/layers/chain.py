@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from ner_app.layers.gradients import custom_gradient
+
 _TIME_FIRST = (1, 2, 0)
 _BATCH_FIRST = (2, 0, 1)
 # A tag that more tags than this lead to belongs to the dense block of transitions.
@@ -39,7 +41,7 @@ def forward_backward(scores: tf.Tensor, transitions: tf.Tensor, lengths: tf.Tens
 def log_partition(scores: tf.Tensor, transitions: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     """Return each row's log Z. Its gradient is the marginals, so no loop is differentiated."""
 
-    @tf.custom_gradient
+    @custom_gradient
     def log_z(scores: tf.Tensor, transitions: tf.Tensor) -> tuple[tf.Tensor, object]:
         sums = _ForwardBackward(scores, transitions, lengths)
         return sums.log_z, sums.gradients

@@ -14,6 +14,8 @@ multiplication anew for each shape that it meets, which can take longer than run
 
 import tensorflow as tf
 
+from ner_app.layers.gradients import custom_gradient
+
 _TOTALS_A_DOUBLING = 16
 
 
@@ -74,7 +76,7 @@ class Packing:
     def reverse(self, packed: tf.Tensor) -> tf.Tensor:
         """Turn each row back to front."""
 
-        @tf.custom_gradient
+        @custom_gradient
         def mirrored(values: tf.Tensor) -> tuple[tf.Tensor, object]:
             # Reversing undoes itself, so its gradient is a reversal too, and needs no sums.
             return tf.gather(values, self._mirror), lambda d: tf.gather(d, self._mirror)

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from ner_app.layers.cells import Cell, Gates, Matrices, State
+from ner_app.layers.gradients import custom_gradient
 from ner_app.layers.packing import Packing
 
 Nest: TypeAlias = Any  # tensors, or arrays of them, in any structure that `tf.nest` walks
@@ -30,7 +31,7 @@ def run(
         outputs, last, _ = _forward(cell, x, first, recurrent, packing, lambda state, gates: ())
         return outputs, list(map(tf.stop_gradient, last))
 
-    @tf.custom_gradient
+    @custom_gradient
     def through_time(x: tf.Tensor, *others: tf.Tensor) -> tuple[list[tf.Tensor], object]:
         first, recurrent = others[:count], others[count:]
         outputs, last, tape = _forward(cell, x, first, recurrent, packing, lambda *both: both)

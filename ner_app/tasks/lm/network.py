@@ -10,6 +10,7 @@ from ner_app.exporting.signatures import Row, Signature
 from ner_app.generation.decoder import TOKENS, DecoderLayers, decoder_layers, sample
 from ner_app.generation.export import GeneratorSignatures
 from ner_app.generation.symbols import END, source_symbols
+from ner_app.layers.gradients import custom_gradient
 from ner_app.runtime.keras_network import Network, NetworkRuntime, Objective, Tensors
 from ner_app.tasks.lm.language_model import DEFAULT_LENGTHS, TextScore
 
@@ -80,7 +81,7 @@ def cross_entropy(scores: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
     # Each target gets the pair (row, symbol id), which indexes the flattened scores.
     target_indices = tf.stack([tf.range(tf.size(flat_targets)), flat_targets], axis=1)
 
-    @tf.custom_gradient
+    @custom_gradient
     def summed_loss(logits: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         probabilities = tf.nn.softmax(logits)
         target_probabilities = tf.gather_nd(probabilities, target_indices)
