@@ -83,9 +83,11 @@ class StudentSet(LabelledSet):
         for index in range(part_count):
             self._part_sizes[index] += len(self._gold_rows[index::part_count])
         # The schedule gives less text more epochs. Passing it half of the real token count lets a
-        # student train on twice as many tokens as usual.
+        # student train on twice as many tokens as usual. Where the gold data is the longer, it sets
+        # the count, or a short text would have a large corpus read many times over.
+        token_count = max(text_token_count, gold_token_count)
         self.schedule = self.data_class.schedule(
-            int(self._part_sizes.sum()), max(text_token_count // 2, 1)
+            int(self._part_sizes.sum()), max(token_count // 2, 1)
         )
 
     def _repeat_gold(self, wanted_passes: float) -> None:

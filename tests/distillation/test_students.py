@@ -191,3 +191,17 @@ def test_the_teachers_names_are_swapped_into_gold_sentences(teacher, monkeypatch
     ner_app.distill("ner", TEXTS, teacher=teacher, gold=gold(), **{**QUICK, "epochs": 1})
     assert len(subjects) > 1  # the gold data's only person is Eve
     assert {tag_names(teacher.labels)[tag] for _, tag in subjects} == {"S-PER"}
+
+
+def test_a_short_text_does_not_lengthen_a_run_on_a_large_gold_set(teacher, monkeypatch):
+    class PlannedError(Exception):
+        pass
+
+    def stop(run, model, *_):
+        raise PlannedError(model.settings.epochs)
+
+    monkeypatch.setattr("ner_app.training.run.Run.train", stop)
+    monkeypatch.setattr("ner_app.tasks.ner.training._TOKEN_BUDGET", 400)
+    # The gold data has 80 tokens, and a student reads twice the budget.
+    with pytest.raises(PlannedError, match=r"^10$"):
+        ner_app.distill("ner", TEXTS[:2], teacher=teacher, gold=gold(), dev=gold()[:1], **TINY)
