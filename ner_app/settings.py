@@ -19,6 +19,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 CELL_NAMES = ("rnn", "simplified-gru", "gru", "gru-reset-after", "lstm")
 MOST_UNITS = 4096
+#: With fewer examples than this, what a run starts from matters most.
+FEW_EXAMPLES = 2000
 Defaults = Mapping[str, object]
 
 
@@ -148,10 +150,6 @@ class LabellingSettings(Settings):
     }
     #: Other defaults for training that starts from a trained model.
     fine_tuning_defaults: ClassVar[Defaults] = {}
-    #: Other defaults for training that puts a new head on a pretrained encoder's layers.
-    encoder_defaults: ClassVar[Defaults] = {}
-    #: These go over the `encoder_defaults` where the examples are few.
-    few_examples_defaults: ClassVar[Defaults] = {}
     #: Whether the task starts from the shipped encoder unasked. It does if that gains on dev.
     starts_from_encoder: ClassVar[bool] = False
 
@@ -196,6 +194,14 @@ class LabellingSettings(Settings):
     case_noise: float = fraction(
         0.03, "The fraction of sentences that training puts in lower or upper case."
     )
+
+    @classmethod
+    def encoder_defaults(cls, examples: int | None) -> Defaults:
+        """Return other defaults for a new head on a pretrained encoder's layers.
+
+        `examples` is the size of the labelled data, if that is known.
+        """
+        return {}
 
 
 class GenerationSettings(Settings):

@@ -31,7 +31,6 @@ from ner_app.text.tokenizer import Tokenizer
 from ner_app.training.checkpoint import BegunRun
 from ner_app.training.encoded_data import folded_counts, looks_english
 from ner_app.training.fine_tuning import (
-    FEW_EXAMPLES,
     FREE_SETTINGS,
     FRESH,
     START_ENTRY,
@@ -155,9 +154,7 @@ class Job:
         tuning_defaults = settings_class.fine_tuning_defaults
         if isinstance(start, EncoderStart):
             defaults |= self._encoder_layers(start)
-            tuning_defaults = dict(settings_class.encoder_defaults)
-            if examples is not None and examples < FEW_EXAMPLES:
-                tuning_defaults |= settings_class.few_examples_defaults
+            tuning_defaults = settings_class.encoder_defaults(examples)
             # Layers that start afresh need the task's usual training.
             if not kept_layers(start.encoder, self._settings(task, defaults)):
                 tuning_defaults = {}

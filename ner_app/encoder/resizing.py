@@ -1,8 +1,9 @@
 """Fitting an encoder's weights to a network with other recurrent layers.
 
-A shallower network takes the lowest layers. A wider one takes each layer as its first units, as in
-Net2Net (Chen, Goodfellow and Shlens, 2016): the old units compute what they did before, because
-their weights from the new units start at zero.
+A shallower network takes the lowest layers. A wider one fills each layer with copies of the old
+units, as in Net2Net (Chen, Goodfellow and Shlens, 2016). Every weight that leaves a copy starts at
+zero, so the old units compute what they did before, and training then moves the copies away from
+them. Random new units scored lower on dev where examples were few.
 
 A pretrained encoder may also hold a *boundary head* for each layer, which scores the five BIOES
 parts of an entity of any type. A new tagger's head starts as copies of it, so from the first step
@@ -56,19 +57,19 @@ def fitted_weights(encoder: Encoder, settings: LabellingSettings) -> Weights:
     if settings.pair_units != encoder.settings.pair_units:
         weights = {name: weights[name] for name in weights if not name.startswith(_PAIR_LAYERS)}
     layer_count = kept_layers(encoder, settings)
-    rng = np.random.default_rng(settings.seed)
+    old_units = encoder.settings.units
     for name in sorted(encoder.weights):
         match = _CELL_WEIGHT.match(name)
         if not match or int(match["layer_index"]) >= layer_count:
             continue
         weights[name] = encoder.weights[name]
-        if settings.units != encoder.settings.units:
+        if settings.units != old_units:
             # The first layer's kernel takes word vectors, whose width does not change. Every other
             # matrix takes the outputs of recurrent units, so it needs more input rows too.
             reads_words = match["layer_index"] == "0" and match["weight_name"] == "kernel"
-            weights[name] = _widened(
-                weights[name], encoder.settings.units, settings.units, not reads_words, rng
-            )
+            if weights[name].ndim == 2 and not reads_words:
+                weights[name] = _pad_input_rows(weights[name], old_units, settings.units)
+            weights[name] = _with_copied_units(weights[name], old_units, settings.units)
     return weights
 
 
@@ -118,22 +119,12 @@ def _pad_input_rows(matrix: np.ndarray, old_units: int, units: int) -> np.ndarra
     return padded.reshape(-1, matrix.shape[1])
 
 
-def _widened(
-    weight: np.ndarray, old_units: int, units: int, reads_units: bool, rng: np.random.Generator
-) -> np.ndarray:
-    """Widen a bias of `[gates * old_units]`, or a matrix of `[inputs, gates * old_units]`."""
-    added_units = units - old_units
-    if weight.ndim == 1:
-        # Split the bias into a row for each gate, extend each row with its mean, and rejoin them.
-        bias_by_gate = weight.reshape(-1, old_units)
-        widened_by_gate = np.pad(bias_by_gate, [(0, 0), (0, added_units)], mode="mean")
-        return widened_by_gate.ravel()
-    if reads_units:
-        weight = _pad_input_rows(weight, old_units, units)
-    # Each gate has its own block of columns. New columns, with Glorot's uniform initialisation, go
-    # at the end of each block.
-    by_gate = weight.reshape(len(weight), -1, old_units)
-    input_count, gate_count, _ = by_gate.shape
-    glorot_limit = np.sqrt(6 / (input_count + gate_count * units))
-    new_columns = rng.uniform(-glorot_limit, glorot_limit, (input_count, gate_count, added_units))
-    return np.concatenate([by_gate, new_columns], axis=2, dtype=np.float32).reshape(input_count, -1)
+def _with_copied_units(weight: np.ndarray, old_units: int, units: int) -> np.ndarray:
+    """Widen the last axis of a matrix or a bias, from `gates * old_units` to `gates * units`.
+
+    Each gate has its own block of columns, in which unit `j` copies the old unit `j % old_units`.
+    """
+    input_shape = weight.shape[:-1]  # This is empty for a bias.
+    by_gate = weight.reshape(*input_shape, -1, old_units)
+    originals = np.arange(units) % old_units
+    return by_gate[..., originals].reshape(*input_shape, -1)

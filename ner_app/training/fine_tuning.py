@@ -25,7 +25,7 @@ from ner_app.errors import SettingsError, warn
 from ner_app.formats.corpus import Corpus
 from ner_app.formats.labels import spelt_as
 from ner_app.runtime.labeller import Labeller
-from ner_app.settings import Group
+from ner_app.settings import FEW_EXAMPLES, Group
 from ner_app.store.folder import ShippedModel, catalogue
 from ner_app.store.model import Model, headless
 from ner_app.task import LabellingTask
@@ -42,8 +42,6 @@ FRESH = "none"
 START_ENTRY = "--from model"
 #: A run may choose other values of these than the encoder that it starts from has.
 FREE_SETTINGS = (*RECURRENT_SETTINGS, "size", "split_characters", "pair_units")
-#: With fewer examples than this, what a run starts from matters most.
-FEW_EXAMPLES = 2000
 # With fewer examples than this, no dev set is split off, because a tenth of them is too few to
 # give a useful score.
 _FEWEST_TO_SPLIT = 300

@@ -70,6 +70,17 @@ def test_only_the_tasks_that_gain_by_the_encoder_take_it_unasked(untrained):
     assert layers_of(untrained(ner_app.train, "sentiment", reviews, from_model="en-encoder"))
 
 
+@pytest.mark.parametrize(
+    ("examples", "rate"), [(100, 0.003), (150, 0.003), (300, 0.0015), (400, 0.0012), (2000, 0.002)]
+)
+def test_a_tagger_s_learning_rate_suits_the_amount_of_data(untrained, examples, rate):
+    data = [
+        {"text": f"Anna is {age} and lives in the town.", "label": [[0, 4, "PER"]]}
+        for age in range(examples)
+    ]
+    assert untrained(ner_app.train, "ner", data).settings.learning_rate == rate
+
+
 def test_a_folder_with_the_encoder_s_name_is_not_taken_unasked(untrained, tmp_path, monkeypatch):
     ner_app.save_encoder(ner_app.load_encoder("en-entities"), tmp_path / "en-encoder")
     monkeypatch.chdir(tmp_path)
@@ -146,7 +157,7 @@ def test_a_new_tagger_ranks_names_and_their_parts_before_it_trains(untrained, op
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
-def test_the_old_units_of_a_wider_network_compute_what_they_did(cell):
+def test_a_wider_network_s_old_units_and_their_copies_compute_what_the_old_ones_did(cell):
     import keras
 
     narrow = random_model("tokens", cell=cell)
@@ -163,7 +174,7 @@ def test_the_old_units_of_a_wider_network_compute_what_they_did(cell):
 
     widened = states(wide)
     np.testing.assert_allclose(widened[..., :units], states(narrow), atol=1e-5)
-    assert widened[..., units:].std(axis=0).all()
+    np.testing.assert_allclose(widened[..., units:], states(narrow)[..., :3], atol=1e-5)
 
 
 def test_a_run_that_began_from_random_weights_resumes_from_them(untrained, tmp_path):

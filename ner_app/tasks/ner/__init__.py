@@ -9,12 +9,27 @@ from typing import ClassVar, Literal
 from pydantic import ValidationInfo, field_validator
 
 from ner_app.scoring.metrics import Metric
-from ner_app.settings import Group, LabellingSettings, fraction, setting, with_defaults
+from ner_app.settings import (
+    FEW_EXAMPLES,
+    Defaults,
+    Group,
+    LabellingSettings,
+    fraction,
+    setting,
+    with_defaults,
+)
 from ner_app.task import LabellingTask, lazy
 
 # `--nested` learns at most this many levels. Each level adds a set of tags to the network's output,
 # and published corpora nest up to about six deep.
 MOST_LEVELS = 8
+
+# On a pretrained encoder, a hundred examples give so few steps that each must be long. A few
+# hundred give more steps, and steps that long would make the encoder forget what it knew. So from
+# this many examples on, the rate falls in proportion to their number, down to the lowest rate.
+_MOST_EXAMPLES_AT_HIGHEST_RATE = 150
+_HIGHEST_RATE = 0.003
+_LOWEST_RATE = 0.0012
 
 
 @with_defaults(pair_units=None, pair_dropout=0.6)
@@ -36,15 +51,6 @@ class TaggerSettings(LabellingSettings):
         "learning_rate": 0.002,
         "learned_words": "missing",
         "layout_noise": 0,
-    }
-    encoder_defaults: ClassVar = {"learning_rate": 0.002}
-    # A new head must learn fast from few examples, and more noise keeps it from memorising them.
-    few_examples_defaults: ClassVar = {
-        "learning_rate": 0.003,
-        "head_rate_factor": 3.0,
-        "share_tags": True,
-        "dropout": 0.45,
-        "name_swap": 0.5,
     }
     starts_from_encoder: ClassVar = True
 
@@ -76,6 +82,20 @@ class TaggerSettings(LabellingSettings):
         if depth and not info.data.get("nested"):
             raise ValueError("it needs --nested")
         return depth
+
+    @classmethod
+    def encoder_defaults(cls, examples: int | None) -> Defaults:
+        if examples is None or examples >= FEW_EXAMPLES:
+            return {"learning_rate": 0.002}
+        rate = _HIGHEST_RATE * min(1, _MOST_EXAMPLES_AT_HIGHEST_RATE / max(examples, 1))
+        # A new head must learn fast from few examples, and more noise stops it memorising them.
+        return {
+            "learning_rate": round(max(rate, _LOWEST_RATE), 4),
+            "head_rate_factor": 3.0,
+            "share_tags": True,
+            "dropout": 0.45,
+            "name_swap": 0.5,
+        }
 
 
 class EntityRecognition(LabellingTask):
