@@ -2,6 +2,7 @@
 
 import html
 import io
+import itertools
 import json
 import pickle
 import re
@@ -320,10 +321,21 @@ def numbers_of(*texts):
         (["Frau {Ann Lee} kam.", "Herr {Bo Lee} sah Frau {Lee}."], "121"),
         (["Mr {Bo Lee} says that Mrs {Lee} is ill."], "12"),
         (["{Bo Lee} came.", "Mrs {Lee} is ill.", "Mr {Lee} is not."], "122"),
+        (["Mr {Sam J. Lee} came.", "{Sam Lee} says that Mrs {Lee} is ill."], "112"),
     ],
 )
 def test_a_short_name_joins_a_full_one_only_if_it_can_mean_nobody_else(texts, numbers):
     assert numbers_of(*texts) == numbers
+
+
+def test_a_very_common_name_is_not_joined_to_the_first_of_its_bearers():
+    others = [
+        f"{first}{vowel}rton" for first, vowel in itertools.product("BDFGHKLMNPRSTW", "aeiou")
+    ]
+    namesakes = [f"{{Ann {other}}} met {{{other} Lee}}." for other in others]
+    texts = ["{Ann Bell Lee} came.", *namesakes, "{Ann Cole Lee} came.", "{Ann Lee} is ill."]
+    # The last name could mean either of two people, so it is the last of 143 to get a number.
+    assert numbers_of(*texts).endswith("142143")
 
 
 def test_restoring_an_answer_never_gives_one_of_a_couple_the_others_name(tmp_path):

@@ -13,7 +13,7 @@ from ner_app.rules.normalising import plain_spelling
 
 Name = frozenset[str]
 
-# A short name is compared with only this many fuller ones, to keep the time linear.
+# A name with more namesakes than this is too common to join to any, which keeps the time linear.
 _MAX_NAMESAKES = 64
 # A title tells apart a couple who share a surname.
 _TITLE = re.compile(
@@ -53,7 +53,9 @@ class _NameIndex:
         """Return the fullest name of each person whose name has these words and more."""
         # A fuller name has all these words, so it is enough to search under the rarest one.
         namesakes = min((self._names_with.get(word, []) for word in name), key=len)
-        fuller = [other for other in namesakes[:_MAX_NAMESAKES] if name < other]
+        if len(namesakes) > _MAX_NAMESAKES:
+            return []
+        fuller = [other for other in namesakes if name < other]
         return [person for person in fuller if not any(person < other for other in fuller)]
 
 
@@ -97,7 +99,9 @@ class People:
                 [person] = people
                 # The run may know a still fuller form of the name that this line gives.
                 fuller_forms = self._in_run.people_called(person)
-                return fuller_forms[0] if len(fuller_forms) == 1 else person
+                if len(fuller_forms) == 1:
+                    [person] = fuller_forms
+                return person if self._fits(person, name, title) else name
         return name
 
     def _fits(self, person: Name, short_name: Name, title: str | None) -> bool:
