@@ -57,7 +57,7 @@ class HuggingFaceTeacher(Teacher):
         self.transformer = Transformer(name, config, self._soft_labels.hugging_face_head)
         self.size = self.transformer.size
         self.fingerprint = self.transformer.fingerprint(self._outputs)
-        self.revision = self._revision(task, is_multi_label)
+        self.revision = self._revision(task, is_multi_label) + self._soft_labels.subword_revision
         self.transformer.freeze()
         self._reader = self.transformer.reader(self._logits, len(outputs))
 

@@ -26,6 +26,8 @@ from ner_app.training.fine_tuning import EncoderStart
 from ner_app.training.run import Run
 
 log = logging.getLogger(__name__)
+# Raise this when teachers are scored in another way, so that cached scores are not reused.
+_SCORING_VERSION = 2
 # The text's language is judged from at most this many shards, spread evenly over it.
 _SAMPLED_SHARDS = 8
 
@@ -197,7 +199,8 @@ class Distillation:
         names = [teacher.cache_name for teacher in ensemble.teachers]
         tokenizer_inputs = (self.sources["data"], settings.split_characters)
         examples = [(example.text, example.hashed()) for example in dev]
-        cache_key = digest([ascii((names, ensemble.identity, tokenizer_inputs, examples)).encode()])
+        inputs = (_SCORING_VERSION, names, ensemble.identity, tokenizer_inputs, examples)
+        cache_key = digest([ascii(inputs).encode()])
         measure = partial(measure_teachers, ensemble, self._tokenizer, dev, bool(self._dev))
         # A remote teacher may have answered more of the dev set since the last run.
         return measure() if ensemble.is_remote else self._cache.figures(cache_key, measure)

@@ -48,6 +48,8 @@ class SoftLabels(ABC):
     hugging_face_head: ClassVar[str]
     #: The `problem_type` by which such a model's config asks for this task.
     hugging_face_problem: ClassVar[str | None] = None
+    #: This is added to such a teacher's `revision`, if `from_subwords` once gave wrong labels.
+    subword_revision: ClassVar[str] = ""
     #: Where a spaCy pipeline puts its answers for this task, such as `doc.ents`.
     spacy_attribute: ClassVar[str | None] = None
     #: The key of `score` among a student's scores.

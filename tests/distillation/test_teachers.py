@@ -1,6 +1,7 @@
 """From a teacher's subwords and tags to the student's."""
 
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,10 +15,13 @@ from ner_app.encoder.vector_sources import SubwordTokenizer
 from ner_app.errors import ModelError
 from ner_app.layers.crf import legal_moves
 from ner_app.tasks import get_task
+from ner_app.tasks.ner.data import TaggedText
 from ner_app.tasks.ner.decoding import Decoder
 from ner_app.tasks.ner.distillation import entity_labels, to_bioes
 from ner_app.tasks.ner.tags import tag_names
 from ner_app.text.schemes import to_spans, to_tags
+from ner_app.text.spans import Span
+from ner_app.text.tokenizer import Tokenizer
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "Ted", "##dy", "Os", "##lo", "."]
 
@@ -132,3 +136,37 @@ def test_a_teacher_may_be_an_object_of_ones_own():
     texts = texts[:25] * 8 + texts[25::15]
     student = ner_app.distill("sentiment", texts, teacher=ByLength(), units=16, vectors="none")
     assert [student(text).label for text in ("e a", "e d c b a")] == ["short", "long"]
+
+
+def test_a_teacher_is_judged_on_whole_given_tokens_as_a_tagger_is():
+    def teach(passages):
+        """Mark the word "Dutch" and no other, whatever token it is a part of."""
+        names = tag_names(["MISC"])
+        words = [word for passage in passages for word in passage.words]
+        tags = [names.index("S-MISC" if word == "Dutch" else "O") for word in words]
+        return np.eye(len(names))[tags]
+
+    text = "A Dutch-based firm"
+    given = TaggedText(text, [Span(2, 13, "MISC")], [(0, 1), (2, 13), (14, 18)])
+    raw = TaggedText(text, [Span(2, 7, "MISC")])
+    soft_tags = get_task("ner").soft_labels()
+    assert soft_tags.score(teach, ["MISC"], Tokenizer.build(), [given, raw]) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "said", "expected"),
+    [
+        ("1. Ann", "1 . Ann", "O B-PER B-PER", "O O S-PER"),
+        ("(1.) Ann", "( 1 . ) Ann", "O O I-PER I-PER B-PER", "O O O O S-PER"),
+        ("Ann Jr. sat", "Ann Jr . sat", "B-PER I-PER I-PER O", "B-PER I-PER E-PER O"),
+        ("Ann, Bo", "Ann , Bo", "B-PER O B-PER", "S-PER O S-PER"),
+        ("(@ann)", "( @ ann )", "O B-PER I-PER O", "O B-PER E-PER O"),
+    ],
+)
+def test_a_mark_that_ends_a_word_starts_no_entity(text, words, said, expected):
+    outputs = ["O", "B-PER", "I-PER"]
+    one_hot = np.eye(3)[[outputs.index(tag) for tag in said.split()]]
+    network = SimpleNamespace(tag=lambda sentences: one_hot)
+    passage = Passage(0, text, words.split())
+    bioes = get_task("ner").soft_labels().from_subwords(network, outputs, [passage])
+    assert [tag_names(["PER"])[best] for best in bioes.argmax(axis=1)] == expected.split()

@@ -1,5 +1,6 @@
 """Distilling an entity tagger. A teacher gives each word's probabilities of the BIOES tags."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -31,6 +32,7 @@ from ner_app.tasks.ner.partial_labels import (
 from ner_app.tasks.ner.question import EntityQuestion
 from ner_app.tasks.ner.rule_teacher import RuleTeacher
 from ner_app.tasks.ner.scores import score_entities
+from ner_app.tasks.ner.steps import widened_places
 from ner_app.tasks.ner.training import TaggingData
 from ner_app.text.schemes import OUTSIDE, parse_tag
 from ner_app.text.spans import Offsets, Span, join_tokens
@@ -51,12 +53,15 @@ _LOG_FLOOR = 1e-9
 _STARTING_PREFIXES = ("B", "S", "U")
 # These prefixes end their entity. The others leave it open.
 _ENDING_PREFIXES = ("E", "L", "S", "U")
+# This matches a short run of punctuation that a space or the end of the text follows.
+_MARKS_UP_TO_A_SPACE = re.compile(r"[^\w\s]{1,8}(?!\S)")
 
 
 class SoftTags(SoftLabels):
     """Probabilities are `[words, tags]`, and a passage is usually a sentence."""
 
     hugging_face_head = "ForTokenClassification"
+    subword_revision = "-marks"
     spacy_attribute = "doc.ents"
     score_name = "f1"
     fewest_labels = 1
@@ -91,7 +96,8 @@ class SoftTags(SoftLabels):
         self, reader: SubwordReader, outputs: Sequence[str], passages: Sequence[Passage]
     ) -> np.ndarray:
         sentences = [passage.words for passage in passages]
-        return to_bioes(reader.tag(sentences), outputs, lengths_of(sentences))
+        probabilities = _without_entities_from_marks(reader.tag(sentences), outputs, passages)
+        return to_bioes(probabilities, outputs, lengths_of(sentences))
 
     def from_spacy(self, document: "Doc", passage: Passage, labels: Sequence[str]) -> np.ndarray:
         """Return one-hot tags, since spaCy gives no probabilities.
@@ -140,11 +146,11 @@ class SoftTags(SoftLabels):
 
         by_sentence = iter(_best_entities(labels, sentences, teach(passages)))
         by_example = []
-        for count in sentence_counts:
+        for example, count in zip(dev, sentence_counts, strict=True):
             spans = []
             for sentence_spans in islice(by_sentence, count):
                 spans += sentence_spans
-            by_example.append(spans)
+            by_example.append(_with_whole_tokens(example, spans))
         return by_example
 
     def labels_in(self, outputs: Sequence[str]) -> tuple[str, ...]:
@@ -190,6 +196,18 @@ class SoftOuterTags(SoftTags):
         )
 
 
+def _with_whole_tokens(example: TaggedText, spans: list[Span]) -> list[Span]:
+    """Keep an example's given tokens whole, as a tagger does, so that both are judged alike.
+
+    A teacher reads the token "Dutch-based" in parts, and may mark only "Dutch".
+    """
+    if example.tokens is None:
+        return spans
+    places = [(span.start, span.end) for span in spans]
+    widened = widened_places(example.text, example.tokens, places)
+    return [Span(start, end, span.label) for (start, end), span in zip(widened, spans, strict=True)]
+
+
 def _joined(sentences: Sequence[Offsets]) -> list[Offsets]:
     """Join neighbouring sentences into runs of at most `SENTENCE_WINDOW` tokens."""
     runs: list[Offsets] = []
@@ -205,6 +223,37 @@ def entity_labels(tag_names: Sequence[str]) -> tuple[str, ...]:
     """Return the entity types that occur in these tags, in sorted order."""
     labels = {label for _, label in map(parse_tag, tag_names) if label}
     return tuple(sorted(labels))
+
+
+def _without_entities_from_marks(
+    probabilities: np.ndarray, tag_names: Sequence[str], passages: Sequence[Passage]
+) -> np.ndarray:
+    """Let a mark at the end of a word continue that word's entity, but never start its own.
+
+    Where a teacher's corpus had "1." as one token, only the first subword was trained, so its tag
+    for the full stop is arbitrary. Both arrays are `[words, tag_names]`. What a row loses goes to
+    `O` in `to_bioes`.
+    """
+    parsed = [parse_tag(name) for name in tag_names]
+    can_continue = np.array([prefix not in _STARTING_PREFIXES for prefix, _ in parsed])
+    labels = np.array([label for _, label in parsed])
+    has_same_label = labels[:, None] == labels  # `[tag_names, tag_names]`
+
+    is_mark = [is_mark for passage in passages for is_mark in _trailing_marks(passage)]
+    corrected = probabilities.copy()
+    # These go in order, since a mark may follow another mark.
+    for word in np.flatnonzero(is_mark):
+        previous_has_label = corrected[word - 1] @ has_same_label
+        corrected[word] *= can_continue * previous_has_label
+    return corrected
+
+
+def _trailing_marks(passage: Passage) -> Iterator[bool]:
+    """Say of each word whether it is punctuation that touches the word before, and none after."""
+    text = passage.text
+    for start, _ in passage.offsets():
+        touches_previous = start > 0 and not text[start - 1].isspace()
+        yield touches_previous and bool(_MARKS_UP_TO_A_SPACE.match(text, start))
 
 
 def to_bioes(

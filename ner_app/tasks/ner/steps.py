@@ -6,13 +6,14 @@ document's mentions vote on its names, and filter by score and by label.
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from operator import itemgetter
 
 from ner_app.rules.matchers import VETO, Match
 from ner_app.tasks.ner.results import Document, Entity
 from ner_app.text.scripts import has_unspaced
+from ner_app.text.spans import Offsets
 
 Step = Callable[[list[Document]], list[Document]]
 
@@ -36,30 +37,40 @@ def widen_to_tokens(matches: Sequence[Sequence[Match]]) -> Step:
 
 
 def _widen(document: Document, matches: Sequence[Match]) -> None:
-    """Extend each entity in place, to the edges of the given tokens that it overlaps."""
-    tokens = document.tokens or ()
+    """Extend each entity in place."""
     text = document.text
-    occupied = [(entity.start, entity.end) for entity in document.entities]
-    occupied += [(match.start, match.end) for match in matches]
-    occupied.sort()
-    for entity in document.entities:
-        # A token is a pair of offsets, so these search by its start and by its end.
-        first_token = bisect_right(tokens, entity.start, key=itemgetter(0)) - 1
-        last_token = bisect_left(tokens, entity.end, key=itemgetter(1))
-        start, _ = tokens[first_token]
-        _, end = tokens[last_token]
-        # In Chinese and the like, a corpus's word boundaries are a guess, so nothing is widened.
-        if (start, end) == (entity.start, entity.end) or has_unspaced(text[start:end]):
-            continue
-
-        # An entity never grows over its neighbour, so "Oslo-Bergen" stays two.
-        index = bisect_left(occupied, (entity.start, entity.end))
-        neighbours = occupied[max(index - 1, 0) : index] + occupied[index + 1 : index + 2]
-        if any(other_start < end and start < other_end for other_start, other_end in neighbours):
-            continue
+    places = [(entity.start, entity.end) for entity in document.entities]
+    matched = [(match.start, match.end) for match in matches]
+    widened = widened_places(text, document.tokens or (), places, matched)
+    for entity, (start, end) in zip(document.entities, widened, strict=True):
         entity.start = start
         entity.end = end
         entity.text = text[start:end]
+
+
+def widened_places(
+    text: str, tokens: Offsets, places: Offsets, obstacles: Offsets = ()
+) -> Iterator[tuple[int, int]]:
+    """Extend each place to the edges of the given tokens that it overlaps, where there is room."""
+    occupied = sorted([*places, *obstacles])
+    for place in places:
+        # A token is a pair of offsets, so these search by its start and by its end.
+        first_token = bisect_right(tokens, place[0], key=itemgetter(0)) - 1
+        last_token = bisect_left(tokens, place[1], key=itemgetter(1))
+        start, _ = tokens[first_token]
+        _, end = tokens[last_token]
+        # In Chinese and the like, a corpus's word boundaries are a guess, so nothing is widened.
+        if (start, end) == place or has_unspaced(text[start:end]):
+            yield place
+            continue
+
+        # An entity never grows over its neighbour, so "Oslo-Bergen" stays two.
+        index = bisect_left(occupied, place)
+        neighbours = occupied[max(index - 1, 0) : index] + occupied[index + 1 : index + 2]
+        if any(other_start < end and start < other_end for other_start, other_end in neighbours):
+            yield place
+        else:
+            yield start, end
 
 
 def add_matches(matches: Sequence[Sequence[Match]]) -> Step:
