@@ -57,7 +57,8 @@ def record(name, columns, rows, models=(), decimals=None, runs=None):
     if runs:
         table["runs"] = runs
         for fact in ("commit", "processor"):
-            table[fact] = " and ".join(dict.fromkeys(run[fact] for run in runs.values()))
+            *others, last = dict.fromkeys(run[fact] for run in runs.values())
+            table[fact] = f"{', '.join(others)} and {last}" if others else last
     # This comes first, so that a table whose rows do not fit its columns is never stored.
     print(as_markdown(table), end="\n\n", flush=True)
     save(load() | {name: table})
